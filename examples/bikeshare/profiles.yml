@@ -1,0 +1,7 @@
+bikeshare:
+  target: dev
+  outputs:
+    dev:
+      type: duckdb
+      path: bikeshare.duckdb
+      threads: 4
