@@ -1,0 +1,161 @@
+package jinja_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/dbtbox/dbtbox/config/jinja"
+)
+
+const secret = "hunter2-marker"
+
+var variables = map[string]string{
+	"PORT": "5432", "STAGE": "prod", "EMPTY": "", "YES": "True", "LOWER": "true", "PADDED": " 007 ",
+	"RATIO": "1.50", "SECRET": secret, "prod_USER": "ada", "NESTED": "{{ env_var('SECRET') }}",
+	"JSON": `{"key": "a\nb", "n": [1, -2.5, None], "m": {"k": True}}`,
+}
+
+func env(name string) (string, bool) {
+	v, ok := variables[name]
+	return v, ok
+}
+
+// Each value is what dbt-core 1.12's ProfileRenderer gives.
+var rendered = []struct {
+	text string
+	want any
+}{
+	{"", ""},
+	{"5432", "5432"},
+	{"a }} b { c", "a }} b { c"},
+	{"a\r\nb\n\n", "a\nb\n"},
+	{"{{ env_var('PORT') }}", "5432"},
+	{"{{ env_var('NESTED') }}", "{{ env_var('SECRET') }}"},
+	{"{{ env_var('EMPTY', 'x') }}", ""},
+	{"{{ env_var('NONE', 4) }}", 4},
+	{"{{ env_var('NONE', -4.5) }}", -4.5},
+	{"{{ env_var('NONE', false) }}", false},
+	{`{{env_var("NONE", default = "x",)}}`, "x"},
+	{"{{ env_var('NONE', env_var('STAGE')) }}", "prod"},
+	{"{{ env_var(env_var('STAGE') ~ '_USER') }}", "ada"},
+	{"{{ env_var('PORT') | as_number }}", 5432},
+	{"{{ env_var('PORT') | as_number }}\n", 5432},
+	{"{{ env_var('PORT') | as_number }} ", "5432 "},
+	{" {{- env_var('PORT') | int -}} {# why -#} ", 5432},
+	{"{{ env_var('RATIO') | as_number }}", 1.5},
+	{"{{ env_var('RATIO') | int }}", 1},
+	{"{{ env_var('PADDED') | int }}", 7},
+	{"{{ env_var('STAGE') | int }}", 0},
+	{"{{ env_var('STAGE') | int(3) }}", 3},
+	{"{{ env_var('PORT') | float }}", 5432.0},
+	{"v{{ env_var('PORT') | float }}", "v5432.0"},
+	{"{{ env_var('PORT') | int | string }}", "5432"},
+	{"{{ env_var('PORT') | int | as_text }}", "5432"},
+	{"{{ env_var('YES') | as_bool }}", true},
+	{"{{ (env_var('STAGE') == 'dev') | as_bool }}", false},
+	{"{{ env_var('LOWER') | as_native }}", "true"},
+	{"{{ env_var('PADDED') | as_native }}", " 007 "},
+	{"{{ env_var('JSON') | as_native }}", map[string]any{
+		"key": "a\nb", "n": []any{1, -2.5, nil}, "m": map[string]any{"k": true},
+	}},
+	{"{{ 5 }}", "5"},
+	{"{{ true }}", "True"},
+	{"{{ none }}", "None"},
+	{"{{ '5' | int }}", "5"},
+	{"{{ '5' | as_number }}", 5},
+	{"{{ none | as_native }}", nil},
+	{`{{ 'it\'s }} \d\t\u00e9' }}`, "it's }} \\d\té"},
+	{"{{ 'a' ~ 1 ~ env_var('STAGE') | upper }}", "a1PROD"},
+	{"{{ ' A-B ' | trim | lower | replace('-', '_') }}", "a_b"},
+	{"{{ env_var('EMPTY') | default('x') }}", ""},
+	{"{{ env_var('EMPTY') | default('x', true) }}", "x"},
+	{"{{ env_var('EMPTY') or 'x' }}", "x"},
+	{"{{ 8 if env_var('STAGE') == 'prod' else env_var('NONE') }}", 8},
+	{"{{ 'a' if env_var('PORT') == 5432 else 'b' if not env_var('EMPTY') and 1 != 2 else 'c' }}", "b"},
+	{"db{{ '_ci' if env_var('EMPTY') }}", "db"},
+}
+
+func TestRenderAgreesWithDbt(t *testing.T) {
+	for _, c := range rendered {
+		got, err := jinja.Render(c.text, env)
+		if diff := cmp.Diff(c.want, got); err != nil || diff != "" {
+			t.Errorf("Render(%q): error %v, -want +got:\n%s", c.text, err, diff)
+		}
+	}
+}
+
+var refused = []struct{ text, want string }{
+	{"{{ env_var('NONE') }}", `"NONE" is not set`},
+	{"{{ env_var('NONE', none) }}", `"NONE" is not set`},
+	{"{{ env_var(env_var('SECRET')) }}", `"env_var('SECRET')" is not set`},
+	{"{{ env_var('SECRET') | as_number }}", "as_number"},
+	{"{{ env_var('SECRET') | as_bool }}", "as_bool"},
+	{"{{ env_var('LOWER') | as_bool }}", "True or False"},
+	{"{{ env_var('YES') | as_number }}", "as_number"},
+	{"{{ env_var('SECRET') | reverse }}", `filter "reverse"`},
+	{"{{ env_var('SECRET').lower() }}", "attribute or method"},
+	{"{{ env_var('SECRET')[0] }}", `"["`},
+	{"{{ env_var() }}", "needs the argument"},
+	{"{{ env_var('A', 'b', 'c') }}", "argument that is not supported"},
+	{"{{ var('x') }}", `name "var"`},
+	{"{{ 'a' if true else target }}", `name "target"`},
+	{"{{ 1 + 1 }}", `"+"`},
+	{"{% if true %}a{% endif %}", "statement"},
+	{"{{ 'a'", "not closed"},
+	{"{{ 'a }}", "not closed"},
+	{"{# a", "not closed"},
+	{"{{ }}", "ends too early"},
+	{"{{ " + strings.Repeat("(", 5000), "limit"},
+	{"{{ 'aaaa'" + strings.Repeat("| replace('a', 'aaaaaaaa')", 20) + " }}", "limit"},
+}
+
+func TestRenderNamesWhatItRefuses(t *testing.T) {
+	for _, c := range refused {
+		_, err := jinja.Render(c.text, env)
+		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), secret) {
+			t.Errorf("Render(%.60q): error %v, want one with %q and no value", c.text, err, c.want)
+		}
+	}
+}
+
+func TestNilEnvHasNoVariables(t *testing.T) {
+	_, err := jinja.Render("{{ env_var('PATH') }}", nil)
+	if unset, ok := errors.AsType[*jinja.UnsetError](err); !ok || unset.Name != "PATH" {
+		t.Errorf("error %v, want an UnsetError for PATH", err)
+	}
+}
+
+func TestVariablesListsEveryBranch(t *testing.T) {
+	got, err := jinja.Variables("{{ env_var('A') if false else env_var('B_' ~ env_var(var='C')) }}{# env_var('D') #}")
+	if diff := cmp.Diff([]string{"A", "C", "'B_' ~ env_var(var='C')"}, got); err != nil || diff != "" {
+		t.Errorf("error %v, -want +got:\n%s", err, diff)
+	}
+}
+
+func FuzzRender(f *testing.F) {
+	for _, c := range rendered {
+		f.Add(c.text, variables["JSON"])
+	}
+	for _, c := range refused {
+		f.Add(c.text, "")
+	}
+	f.Fuzz(func(t *testing.T, text, value string) {
+		reads := 0
+		_, err := jinja.Render(text, func(name string) (string, bool) {
+			reads++
+			if name == "JSON" {
+				return value, true
+			}
+			return env(name)
+		})
+		if err != nil && strings.Contains(err.Error(), secret) && !strings.Contains(text, secret) {
+			t.Errorf("the error holds a value: %v", err)
+		}
+		if names, _ := jinja.Variables(text); reads > len(names) {
+			t.Errorf("read %d variables, but listed %q", reads, names)
+		}
+	})
+}
