@@ -1,0 +1,31 @@
+# The job image. Recipe.Context lays out the build context that this file needs.
+# It keeps to what the classic builder of Engine 20.10 understands.
+ARG BASE
+
+FROM ${BASE} AS system
+USER root
+COPY layers/system.sh /tmp/system.sh
+RUN sh /tmp/system.sh && rm /tmp/system.sh
+
+# The index settings may hold passwords, so only this stage declares them, and
+# only /opt/dbtbox leaves it. Docker itself keeps proxies out of the history.
+FROM system AS packages
+ARG PIP_INDEX_URL
+ARG PIP_EXTRA_INDEX_URL
+ARG PIP_TRUSTED_HOST
+COPY packages /build
+RUN sh /build/packages.sh
+COPY extensions /build
+RUN /opt/dbtbox/bin/python -I /build/extensions.py
+
+FROM system
+COPY --from=packages /opt/dbtbox /opt/dbtbox
+ENV PATH=/opt/dbtbox/bin:$PATH LANG=C.UTF-8 DO_NOT_TRACK=1
+
+# The worker comes last, so that an edit to it rebuilds in seconds.
+COPY dbtbox_worker /opt/dbtbox/site-packages/dbtbox_worker
+RUN python -I -m compileall -q --invalidation-mode unchecked-hash /opt/dbtbox/site-packages/dbtbox_worker
+RUN python -I -m dbtbox_worker.bake
+
+USER 65534:65534
+ENTRYPOINT ["/opt/dbtbox/bin/python", "-I", "-m", "dbtbox_worker"]

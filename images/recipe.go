@@ -1,0 +1,167 @@
+// Package images holds the sources of the job image, embedded in the binary, and turns a [Recipe]
+// into a tag, a build context and build arguments. It knows nothing of engines or jobs.
+package images
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/distribution/reference"
+)
+
+const (
+	// DefaultBase is the base image of a recipe that names none.
+	DefaultBase = "python:3.11-slim-bookworm"
+	// LocalBase is what `make setup` bootstraps where no registry answers. An engine that has it
+	// uses it in place of DefaultBase.
+	LocalBase = "dbtbox-base:bookworm"
+
+	// oldestMinor is the oldest dbt-core 1.x that the worker runs on.
+	oldestMinor = 10
+)
+
+// Recipe describes a job image. The zero value is the default one: the pinned dbt-core, with the
+// DuckDB and Postgres adapters.
+type Recipe struct {
+	// Adapters are dbt adapter types, as a profile spells them. Type x is the package dbt-x.
+	// DuckDB and Postgres are included too, unless they conflict with one of these.
+	Adapters []string
+	// DBTVersion is a release of dbt-core ("1.11.7"), or a minor version for its newest ("1.10").
+	DBTVersion string
+	// Packages are more Python requirements, such as "pandas" or "pyarrow>=17,<20".
+	Packages []string
+	// DuckDBExtensions are installed under /opt/dbtbox/duckdb_extensions.
+	DuckDBExtensions []string
+	// Base is the image to build on. It needs Python 3.11 or newer, and git or apt-get.
+	Base string
+	// CABundle is a PEM file of more authorities to trust while downloading Python packages. It
+	// defaults to the host's, and is not copied into the image.
+	CABundle string
+	// WheelDir replaces the package index, for air-gapped builds. It holds every package, each
+	// extension as NAME.duckdb_extension, and uv if Adapters, DBTVersion or Packages change the lock.
+	WheelDir string
+}
+
+// bundledAdapters are the adapters in the lock.
+var bundledAdapters = []string{"duckdb", "postgres"}
+
+var (
+	identifier = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*$`)
+	dbtVersion = regexp.MustCompile(`^1\.([1-9]\d?)(\.\d+((a|b|rc)\d+)?)?$`)
+
+	// requirement is a name, extras and version bounds. It leaves out the rest of what a
+	// requirements file can say: options, paths, variables, and URLs, which pip would record in
+	// the image.
+	requirement = func() *regexp.Regexp {
+		const name, bound = `[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?`, `(===?|[~!<>]=|[<>]) *\d[\w.*+!]*`
+		list := func(item string) string { return item + `( *, *` + item + `)*` }
+		return regexp.MustCompile(`^` + name + `(\[` + list(name) + `\])?( *` + list(bound) + `)?$`)
+	}()
+	archive = regexp.MustCompile(`(?i)\.(whl|zip|tgz|tar(\.\w+)?)$`)
+)
+
+// Validate reports every value that can't be built. It reads no file: Context does that.
+func (r Recipe) Validate() error {
+	var errs []error
+	for _, a := range r.Adapters {
+		if !identifier.MatchString(a) {
+			errs = append(errs, fmt.Errorf("adapter %q is not a dbt adapter type: use the profile's type, such as snowflake", a))
+		}
+	}
+	if r.DBTVersion != "" && minorOf(r.DBTVersion) < oldestMinor {
+		errs = append(errs, fmt.Errorf("dbt version %q is not supported: use 1.%d or a later 1.x, such as %s",
+			r.DBTVersion, oldestMinor, lockedDBT()))
+	}
+	for _, p := range r.Packages {
+		if !requirement.MatchString(p) || archive.MatchString(p) {
+			errs = append(errs, fmt.Errorf("package %q is not a name with optional versions, such as pandas>=2: "+
+				"for a file or a URL, use a wheel folder", p))
+		}
+	}
+	for _, e := range r.DuckDBExtensions {
+		if !identifier.MatchString(e) {
+			errs = append(errs, fmt.Errorf("DuckDB extension %q is not an extension's name, such as httpfs", e))
+		}
+	}
+	if r.Base != "" {
+		if _, err := reference.ParseNormalizedNamed(r.Base); err != nil {
+			errs = append(errs, fmt.Errorf("base image %q is not an image name, such as %s", r.Base, DefaultBase))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Tag names the image. It changes with the embedded sources and with what the recipe puts in the
+// image. CABundle and WheelDir only say how packages are fetched, so they are not part of it.
+func (r Recipe) Tag() string {
+	required, optional := r.requirements()
+	sum := sha256.Sum256(fmt.Appendf(nil, "%x %q %q %q %q", sourcesDigest(), required, optional, r.extensions(), r.Base))
+	return fmt.Sprintf("dbtbox-job:%x", sum[:8])
+}
+
+// requirements returns what the build must resolve, and what it adds if it can. Both are empty when
+// the lock will do.
+func (r Recipe) requirements() (required, optional []string) {
+	var bundled []string
+	for _, a := range bundledAdapters {
+		// The bound stops the resolver from ending a conflict with a release from before dbt-adapters.
+		bundled = append(bundled, "dbt-"+a+">=1.8")
+	}
+	// Adapters go first: the resolver then takes their newest releases and fits dbt-core to them.
+	for _, a := range lowerSet(r.Adapters) {
+		if !slices.Contains(bundledAdapters, a) {
+			required = append(required, "dbt-"+a)
+		}
+	}
+	switch {
+	case len(required) > 0:
+		optional = bundled
+	case len(r.Packages) == 0 && r.acceptsLockedDBT():
+		return nil, nil
+	default:
+		required = bundled
+	}
+	return slices.Concat(required, lowerSet(r.Packages), []string{r.dbtRequirement(), "sqlglot"}), optional
+}
+
+func (r Recipe) acceptsLockedDBT() bool {
+	return r.DBTVersion == "" || strings.HasPrefix(lockedDBT()+".", r.DBTVersion+".")
+}
+
+func (r Recipe) dbtRequirement() string {
+	switch strings.Count(r.DBTVersion, ".") {
+	case 0: // Some adapters lag dbt-core, so the locked version is only a preference.
+		return fmt.Sprintf("dbt-core>=1.%d,<=%s", oldestMinor, lockedDBT())
+	case 1:
+		return "dbt-core==" + r.DBTVersion + ".*"
+	default:
+		return "dbt-core==" + r.DBTVersion
+	}
+}
+
+func (r Recipe) extensions() []string { return lowerSet(r.DuckDBExtensions) }
+
+// minorOf returns the x of a dbt version 1.x, or 0 for anything else.
+func minorOf(version string) int {
+	m := dbtVersion.FindStringSubmatch(version)
+	if m == nil {
+		return 0
+	}
+	minor, _ := strconv.Atoi(m[1]) // The pattern admits only digits.
+	return minor
+}
+
+// lowerSet makes order, case and repeats irrelevant, so that equal recipes share an image.
+func lowerSet(names []string) []string {
+	set := make([]string, len(names))
+	for i, n := range names {
+		set[i] = strings.ToLower(n)
+	}
+	slices.Sort(set)
+	return slices.Compact(set)
+}
