@@ -1,0 +1,31 @@
+package duckfile
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+func openWithoutLinks(folder string) (int, error) {
+	return unix.Open(folder, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW_ANY|unix.O_CLOEXEC, 0)
+}
+
+// tryLock takes a lock that conflicts with DuckDB's F_SETLK, as flock does on
+// the BSDs, but belongs to f alone. A plain F_SETLK would end when any other job
+// closed the same file.
+func tryLock(f *os.File, exclusive bool) error {
+	how := unix.LOCK_SH
+	if exclusive {
+		how = unix.LOCK_EX
+	}
+	return unix.Flock(fd(f), how|unix.LOCK_NB)
+}
+
+func clone(src *os.File, dst string) bool {
+	return unix.Fclonefileat(fd(src), unix.AT_FDCWD, dst, unix.CLONE_NOOWNERCOPY) == nil
+}
+
+func createUnnamed(*os.File) (*os.File, bool) { return nil, false }
+
+func linkUnnamed(*os.File, int, string) error { return errors.ErrUnsupported }

@@ -1,0 +1,48 @@
+package duckfile
+
+import (
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// openWithoutLinks walks one folder at a time, as openat2 needs Linux 5.6.
+func openWithoutLinks(folder string) (int, error) {
+	dir := unix.AT_FDCWD
+	for _, name := range append([]string{"/"}, strings.FieldsFunc(folder, func(r rune) bool { return r == '/' })...) {
+		next, err := unix.Openat(dir, name, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		if dir != unix.AT_FDCWD {
+			_ = unix.Close(dir)
+		}
+		if err != nil {
+			return -1, err
+		}
+		dir = next
+	}
+	return dir, nil
+}
+
+// tryLock takes a lock that conflicts with DuckDB's F_SETLK but belongs to f
+// alone. A plain F_SETLK would end when any other job closed the same file.
+func tryLock(f *os.File, exclusive bool) error {
+	lock := unix.Flock_t{Type: unix.F_RDLCK}
+	if exclusive {
+		lock.Type = unix.F_WRLCK
+	}
+	return unix.FcntlFlock(f.Fd(), unix.F_OFD_SETLK, &lock)
+}
+
+// clone has nothing to add on Linux: copying between files uses
+// copy_file_range, which makes a reflink where the file system can.
+func clone(*os.File, string) bool { return false }
+
+func createUnnamed(dir *os.File) (*os.File, bool) {
+	f, err := openAt(dir, ".", unix.O_RDWR|unix.O_TMPFILE, 0o600)
+	return f, err == nil
+}
+
+func linkUnnamed(f *os.File, dir int, name string) error {
+	return unix.Linkat(unix.AT_FDCWD, "/proc/self/fd/"+strconv.Itoa(fd(f)), dir, name, unix.AT_SYMLINK_FOLLOW)
+}
