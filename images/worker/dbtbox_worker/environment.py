@@ -1,0 +1,36 @@
+"""The job's environment variables, and which ones the project asked for in vain."""
+
+import os
+import sys
+
+from dbt.cli import requires
+
+_BASE = {
+    "PATH": os.environ.get("PATH", os.defpath),
+    "LANG": "C.UTF-8",
+    "DO_NOT_TRACK": "1",
+    "PYTHON_DOTENV_DISABLED": "1",
+}
+_missing: set[str] = set()
+
+
+class _Watched(dict[str, str]):
+    def __contains__(self, name: object) -> bool:
+        found = super().__contains__(name)
+        # dbt also probes for settings of its own, which are not the project's reads.
+        if not found and sys._getframe(1).f_code.co_name.endswith("env_var"):
+            _missing.add(str(name))
+        return found
+
+
+def install(allowed: dict[str, str], home: str) -> None:
+    """Replace the environment. Our own settings win, so telemetry stays off."""
+    os.environ.clear()
+    os.environ.update({**allowed, **_BASE, "HOME": home})
+    requires.get_env = lambda: _Watched(os.environ)
+    _missing.clear()
+
+
+def missing() -> list[str]:
+    """Name the unset variables that `env_var` was asked for since `install`."""
+    return sorted(_missing)

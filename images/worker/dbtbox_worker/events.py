@@ -1,0 +1,78 @@
+"""dbt's events, passed to the host as progress and log lines or kept as warnings."""
+
+import threading
+from typing import Any
+
+from dbtbox_worker.link import Link
+
+_MAX_LINE = 4000
+_MAX_WARNINGS = 20
+# Text that the project chose, which may be warehouse rows. It is shown but never recorded.
+_PROJECT_TEXT = frozenset({"JinjaLogInfo", "JinjaLogWarning", "PrintEvent"})
+# The result says these things better.
+_NOT_WARNINGS = frozenset(
+    {
+        "DeprecationsSummary",
+        "LogFreshnessResult",
+        "LogTestResult",
+        "NoNodesSelected",
+        "NothingToDo",
+        "RunResultWarning",
+        "RunResultWarningMessage",
+    }
+)
+_UNHELPFUL = frozenset({"Formatting", "MainStackTrace", "UnableToPartialParse"})
+
+
+class Events:
+    """A dbt event callback."""
+
+    def __init__(self, link: Link) -> None:
+        self.last_statement = ""
+        self._link = link
+        self._lock = threading.Lock()
+        self._warnings: list[str] = []
+        self._done = self._total = 0
+
+    def __call__(self, event: Any) -> None:
+        """Take one of dbt's EventMsg values."""
+        name, level = event.info.name, event.info.level
+        if name == "SQLQuery":
+            self.last_statement = event.data.sql
+        elif name == "SQLQueryStatus":
+            self.last_statement = ""
+        elif name == "ConcurrencyLine":
+            self.expect(event.data.node_count)
+        elif name == "NodeFinished" and event.data.node_info.materialized != "ephemeral":
+            self.finished(event.data.node_info.node_name)
+        if level == "debug" or name in _UNHELPFUL:
+            return
+        text = event.info.msg.strip()[:_MAX_LINE]
+        if level == "warn" and name not in _NOT_WARNINGS:
+            self.warn(text.removeprefix("[WARNING]").lstrip(": "))
+        if text:
+            self._link.send({"type": "log", "text": text, "private": name in _PROJECT_TEXT})
+
+    def expect(self, total: int) -> None:
+        """Announce that this many more nodes will finish."""
+        with self._lock:
+            self._total = self._done + total
+
+    def finished(self, name: str) -> None:
+        """Report one node as done."""
+        with self._lock:
+            self._done += 1
+            total = max(self._total, self._done)
+            self._link.send({"type": "progress", "text": name, "done": self._done, "total": total})
+
+    def warn(self, text: str) -> None:
+        """Add a warning to the current reply."""
+        with self._lock:
+            if text not in self._warnings and len(self._warnings) < _MAX_WARNINGS:
+                self._warnings.append(text)
+
+    def take_warnings(self) -> list[str]:
+        """Return the warnings so far, and forget them."""
+        with self._lock:
+            taken, self._warnings = self._warnings, []
+            return taken

@@ -1,0 +1,127 @@
+"""The `load` request: bring the worker's manifest in line with the mounted snapshot."""
+
+import gc
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from dbt.contracts.files import FileHash
+from dbt.contracts.graph.manifest import Manifest
+from dbt.parser import manifest as parsing
+
+from dbtbox_worker import environment, warehouse, warmup
+from dbtbox_worker.events import Events
+from dbtbox_worker.link import Json, Link
+from dbtbox_worker.project import Place, Project
+
+
+class Loader:
+    """Owns the current Project. The host decides what may be reused; this carries it out."""
+
+    def __init__(self, link: Link, events: Events) -> None:
+        self._link = link
+        self._events = events
+        self._project: Project | None = None
+
+    @property
+    def project(self) -> Project:
+        """The project of the last load, which must have succeeded."""
+        if self._project is None:
+            raise RuntimeError("no project is loaded")
+        return self._project
+
+    def load(self, args: Json) -> Json:
+        """Load the project.
+
+        `start_from` is "" for a clean parse, "memory" for the last load's manifest, or the
+        path of a saved one. `changed` lists the files that differ from that manifest's.
+        """
+        previous, self._project = self._project, None
+        start_from, changed = args["start_from"], args["changed"]
+        environment.install(args["env"] or {}, args["scratch_dir"])
+        os.chdir(args["project_dir"])
+        project = Project(
+            _write_profile(args), self._events, warehouse.new(args["warehouse"], self._link)
+        )
+        manifest = None
+        if start_from == "memory" and previous:
+            manifest = previous.manifest
+        elif start_from:
+            manifest = _read(start_from)
+        if manifest and not changed:
+            project.parse(manifest)
+        else:
+            with parsing_from(manifest, changed or []):
+                project.parse()
+        project.graph  # noqa: B018 - a cycle is a failed parse
+        saved = self._save(project.manifest) if args["save"] else 0
+        if args["idle"]:
+            warmup.warm(project)
+            if previous:
+                del previous
+                gc.collect()
+        self._project = project
+        return {"saved": saved}
+
+    def _save(self, manifest: Any) -> int:
+        data: bytes = manifest.to_msgpack(parsing.extended_mashumaro_encoder)
+        with self._link.dial("cache") as stream:
+            stream.sendall(len(data).to_bytes(8, "big"))
+            stream.sendall(data)
+            stream.recv(1)  # the host closes the stream once it has stored it
+        return len(data)
+
+
+@contextmanager
+def parsing_from(manifest: Any, changed: list[str]) -> Iterator[None]:
+    """Hand dbt's partial parser this manifest (None for a clean parse) instead of its file."""
+    if manifest:
+        # dbt would miss an edit of whitespace only, and one that keeps a YAML file's mtime.
+        paths = {os.path.abspath(path) for path in changed}
+        for file in manifest.files.values():
+            if os.path.normpath(file.path.full_path) in paths:
+                file.checksum = FileHash.from_contents("dbtbox: changed")
+                file.path.modification_time = -1.0
+
+    def read(loader: Any) -> Any:
+        return manifest if manifest and loader.is_partial_parsable(manifest)[0] else None
+
+    cls = parsing.ManifestLoader
+    stock = cls.read_manifest_for_partial_parse, cls.write_manifest_for_partial_parse
+    cls.read_manifest_for_partial_parse, cls.write_manifest_for_partial_parse = read, lambda _: None
+    try:
+        yield
+    finally:
+        cls.read_manifest_for_partial_parse, cls.write_manifest_for_partial_parse = stock
+
+
+def _read(path: str) -> Any:
+    """Return a saved manifest, or None if dbt can't read it."""
+    try:
+        with open(path, "rb") as file:
+            return Manifest.from_msgpack(file.read(), decoder=parsing.extended_mashumuro_decoder)
+    except Exception:  # as in dbt: any fault in a cache means a clean parse
+        return None
+
+
+def _write_profile(args: Json) -> Place:
+    profiles_dir = os.path.join(args["scratch_dir"], "profile")
+    os.makedirs(profiles_dir, exist_ok=True)
+    target = args["target"]
+    profile = {"target": target, "outputs": {target: args["warehouse"]["profile"]}}
+    with open(os.path.join(profiles_dir, "profiles.yml"), "w", encoding="utf-8") as file:
+        json.dump({args["profile"]: _literal(profile)}, file, ensure_ascii=False)
+    return Place(args["project_dir"], profiles_dir, args["target_dir"], args["vars"] or {})
+
+
+def _literal(value: Any) -> Any:
+    """Keep dbt from rendering, a second time, values that the host has rendered."""
+    if isinstance(value, dict):
+        return {key: _literal(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_literal(item) for item in value]
+    if isinstance(value, str) and any(mark in value for mark in ("{{", "{%", "{#")):
+        return "{{ " + json.dumps(value, ensure_ascii=False) + " }}"
+    return value

@@ -1,0 +1,39 @@
+"""Render nodes, or a caller's template, to SQL."""
+
+from dbt.task.compile import CompileTask
+
+from dbtbox_worker import errors, selection
+from dbtbox_worker.link import Json
+from dbtbox_worker.project import Project
+from dbtbox_worker.warehouse import UnavailableError
+
+
+def run(project: Project, args: Json) -> Json:
+    """Compile everything selected, and return the SQL that fits `max_bytes`, models first."""
+    # Naming a model doesn't ask for its tests, though dbt would compile them unseen.
+    project.become("compile", indirect_selection="empty", **selection.flags(args))
+    if args.get("sql"):
+        nodes = [project.inline(args["sql"])]
+    else:
+        task = project.task(CompileTask)
+        nodes = [n for n in selection.select(project, task) if hasattr(n, "compiled_code")]
+        if not nodes:
+            raise selection.no_match(project, "node that has SQL")
+        project.selected = {node.unique_id for node in nodes}
+    nodes.sort(key=lambda node: node.resource_type != "model")
+    project.events.expect(len(nodes))
+    compiled, unconnected, room = [], [], args["max_bytes"]
+    for node in nodes:
+        try:
+            sql = project.compile(node).compiled_code
+        except Exception as exc:
+            if not errors.find(exc, UnavailableError):
+                raise
+            unconnected.append(node.unique_id)
+        else:
+            if room > 0:
+                compiled.append({"unique_id": node.unique_id, "sql": sql})
+                room -= len(sql)
+        project.events.finished(node.name)
+    omitted = len(nodes) - len(compiled) - len(unconnected)
+    return {"nodes": compiled, "omitted": omitted, "needs_connection": unconnected}

@@ -1,0 +1,30 @@
+"""Report the versions in the image, and try the connection."""
+
+import platform
+from importlib import metadata
+
+from dbtbox_worker import errors
+from dbtbox_worker.link import Json
+from dbtbox_worker.project import Project
+
+
+def run(project: Project, _: Json) -> Json:
+    """Return versions and the connection's state. A failed connection is an answer too."""
+    credentials = project.config.credentials
+    versions = {"python": platform.python_version()}
+    packages = ["dbt-core", f"dbt-{credentials.type}"]
+    if credentials.type == "duckdb":
+        packages.append("duckdb")
+    versions.update((name, metadata.version(name)) for name in packages)
+    connection: Json = {
+        "adapter": credentials.type,
+        "target": project.config.target_name,
+        "database": credentials.database,
+        "schema": credentials.schema,
+        "ok": True,
+    }
+    try:
+        project.warehouse.fetch("select 1 as ok", 1)
+    except Exception as exc:  # each driver has its own
+        connection.update(ok=False, message=errors.describe(exc)["message"])
+    return {"versions": versions, "connection": connection}

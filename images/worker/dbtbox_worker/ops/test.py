@@ -1,0 +1,48 @@
+"""Run tests, storing nothing, and sample the rows that fail."""
+
+from contextlib import suppress
+from typing import Any
+
+from dbt.task.test import TestTask
+from dbt_common.exceptions import DbtRuntimeError
+
+from dbtbox_worker import selection, tasks
+from dbtbox_worker.link import Json
+from dbtbox_worker.project import Project
+
+_SAMPLE_ROWS = 5
+_MAX_SAMPLED_TESTS = 20
+
+
+def run(project: Project, args: Json) -> Json:
+    """Return each selected test's result."""
+    project.become("test", **selection.flags(args))
+    storing = _stop_storing_failures(project.manifest)
+    results = tasks.run_read_only(project, project.task(TestTask), "test")
+    if count := sum(result.node.unique_id in storing for result in results):
+        project.events.warn(
+            f"store_failures was left out for {count} test(s), since this job is read-only. "
+            "A person can store them with `dbtbox test --store-failures`."
+        )
+    entries = [tasks.describe(result) for result in results]
+    failing = [
+        (entry, result.node)
+        for entry, result in zip(entries, results, strict=True)
+        if result.failures and result.node.resource_type == "test"
+    ]
+    for entry, node in failing[:_MAX_SAMPLED_TESTS]:
+        with suppress(DbtRuntimeError):  # the verdict stands without a sample
+            entry["sample"] = project.warehouse.fetch(node.compiled_code, _SAMPLE_ROWS).records()
+    return {"results": entries}
+
+
+def _stop_storing_failures(manifest: Any) -> set[str]:
+    """No flag can do this, since a test's own configuration wins over the command line."""
+    storing = set()
+    for node in manifest.nodes.values():
+        if node.resource_type == "test":
+            if node.config.store_failures:
+                storing.add(node.unique_id)
+            node.config.store_failures = False
+            node.config.store_failures_as = None
+    return storing

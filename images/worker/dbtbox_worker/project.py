@@ -1,0 +1,155 @@
+"""A loaded dbt project: what dbt's command line builds before it runs a task."""
+
+import copy
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from dbt.adapters.factory import get_adapter
+from dbt.cli import requires
+from dbt.cli.flags import Flags
+from dbt.cli.main import cli
+from dbt.compilation import Compiler, Linker
+from dbt.flags import set_flags
+from dbt.parser.manifest import process_node
+from dbt.parser.sql import SqlBlockParser
+from dbt.selected_resources import set_selected_resources
+from dbt_common.events.contextvars import set_task_contextvars
+from dbt_common.exceptions import DbtRuntimeError
+
+from dbtbox_worker.events import Events
+from dbtbox_worker.warehouse import Warehouse
+
+# Whatever is left unset here, the project's `flags:` can set.
+_FIXED_OPTIONS = (
+    "--log-level=none",
+    "--log-level-file=none",
+    "--no-use-colors",
+    "--no-debug",
+    "--no-send-anonymous-usage-stats",
+    "--no-use-v2-parser",  # it names a command to run
+    "--no-hints-enabled",
+    "--partial-parse",
+)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a project and dbt's own files are, and the vars to read it with."""
+
+    project_dir: str
+    profiles_dir: str
+    target_dir: str
+    vars: dict[str, Any] | str
+
+    def options(self, command: Any) -> list[str]:
+        """Return our options for a click command, less those that this dbt lacks."""
+        text = self.vars if isinstance(self.vars, str) else json.dumps(self.vars)
+        known = {opt for param in command.params for opt in param.opts + param.secondary_opts}
+        options = (
+            *_FIXED_OPTIONS,
+            f"--project-dir={self.project_dir}",
+            f"--profiles-dir={self.profiles_dir}",
+            f"--target-path={self.target_dir}",
+            f"--log-path={self.profiles_dir}",
+            f"--vars={text}",
+        )
+        return [option for option in options if option.partition("=")[0] in known]
+
+
+def click_command(name: str) -> Any:
+    """Return one of dbt's commands, such as "show" or "source freshness"."""
+    command: Any = cli
+    for word in name.split():
+        command = command.commands[word]
+    return command
+
+
+@requires.preflight  # type: ignore[untyped-decorator]
+@requires.profile  # type: ignore[untyped-decorator]
+@requires.project  # type: ignore[untyped-decorator]
+@requires.runtime_config  # type: ignore[untyped-decorator]
+def _configure(_: Any) -> None:
+    """Fill a click context by the steps that each dbt command begins with."""
+
+
+class Project:
+    """dbt keeps its flags and adapter in globals, so only the newest Project is usable."""
+
+    def __init__(self, place: Place, events: Events, warehouse: Warehouse) -> None:
+        self.place = place
+        self.events = events
+        self.warehouse = warehouse
+        self.manifest: Any = None
+        self.selected: set[str] = set()  # templates see it as `selected_resources`
+        self._flags: dict[str, Any] = {}
+        self._context = self._make_context("parse")
+        self._context.obj = {"callbacks": [events]}
+        _configure(self._context)
+        self.config = self._context.obj["runtime_config"]
+        set_task_contextvars(project_root=self.config.project_root)
+
+    def parse(self, manifest: Any = None) -> None:
+        """Parse the project, or adopt a manifest that was parsed from the same files."""
+        self._context.obj["manifest"] = manifest
+        requires.setup_manifest(self._context, write=False)
+        self.manifest = self._context.obj["manifest"]
+        self.manifest.build_flat_graph()
+        self.warehouse.attach(self.adapter)
+
+    @property
+    def adapter(self) -> Any:
+        """The adapter, which exists once the project is parsed."""
+        return get_adapter(self.config)
+
+    @cached_property
+    def graph(self) -> Any:
+        """The linked graph. Linking is also where dbt finds cycles."""
+        return Linker().get_graph(self.manifest)
+
+    def become(self, command: str, **overrides: Any) -> Any:
+        """Set dbt's flags as this command would, since templates can read them."""
+        if command not in self._flags:
+            self._flags[command] = Flags(self._make_context(command))
+        flags = copy.copy(self._flags[command])
+        # Relations are listed when a template asks, and no artifact is written.
+        for name, value in {"populate_cache": False, "write_json": False, **overrides}.items():
+            object.__setattr__(flags, name, value)
+            object.__setattr__(flags, name.upper(), value)
+        set_flags(flags)
+        self.config.args = flags
+        return flags
+
+    def task(self, kind: Any) -> Any:
+        """Make a dbt task for the current flags, on the graph that is already linked."""
+        task = kind(self.config.args, self.config, self.manifest, self._context.obj["catalogs"])
+        task.graph = self.graph
+        task.compile_manifest = lambda: None
+        return task
+
+    def compile(self, node: Any) -> Any:
+        """Compile a node, once, and return it."""
+        if node.compiled and node.extra_ctes_injected:
+            return node
+        set_selected_resources(self.selected)
+        try:
+            with self.warehouse.connection():
+                return Compiler(self.config).compile_node(node, self.manifest, {}, write=False)
+        except DbtRuntimeError as exc:
+            if exc.node is None:
+                exc.add_node(node)
+            raise
+
+    def inline(self, sql: str, name: str = "inline_query") -> Any:
+        """Parse templated SQL as a node outside the graph, as `--inline` does."""
+        parser = SqlBlockParser(self.config, self.manifest, self.config)
+        node = parser.parse_remote(sql, name)
+        process_node(self.config, self.manifest, node)
+        self.manifest.nodes.pop(node.unique_id, None)
+        self.manifest.disabled.pop(node.unique_id, None)
+        return node
+
+    def _make_context(self, name: str) -> Any:
+        command = click_command(name)
+        return command.make_context(name.split()[-1], self.place.options(command))

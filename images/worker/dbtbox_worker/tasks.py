@@ -1,0 +1,45 @@
+"""dbt's own tasks, run without the writes that they make by themselves."""
+
+from typing import Any
+
+from dbtbox_worker import errors, selection
+from dbtbox_worker.link import Json
+from dbtbox_worker.project import Project
+
+_BROKEN = ("error", "runtime error")
+
+
+def run_read_only(project: Project, task: Any, what: str) -> list[Any]:
+    """Run a task without hooks or schema creation, and return its results by node id.
+
+    This only spares honest projects an error. What stops a write is the sandbox.
+    """
+    selection.check_selector(project)
+    task.get_hooks_by_type = lambda _: []
+    task.create_schemas = lambda *_: None
+    results = task.run().results
+    if not results:
+        raise selection.no_match(project, what)
+    if hooks := sum(node.resource_type == "operation" for node in project.manifest.nodes.values()):
+        project.events.warn(
+            f"{hooks} on-run-start or on-run-end hook(s) were left out, since this job is "
+            "read-only. A person can run them with `dbtbox test --hooks`."
+        )
+    return sorted(results, key=lambda result: result.node.unique_id)
+
+
+def describe(result: Any) -> Json:
+    """Return the fields that the result of any node has."""
+    status = str(result.status)
+    entry: Json = {
+        "unique_id": result.node.unique_id,
+        "status": status,
+        "failures": result.failures,
+        "seconds": round(result.execution_time, 3),
+    }
+    if result.message:
+        error = errors.from_message(str(result.message))
+        entry["message"] = error["message"]
+        if status in _BROKEN:
+            entry["error"] = error
+    return entry

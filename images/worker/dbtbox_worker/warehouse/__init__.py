@@ -1,0 +1,20 @@
+"""What differs between warehouses: how a connection is opened, and how rows are read."""
+
+from dbtbox_worker.link import Json, Link
+from dbtbox_worker.warehouse.base import UnavailableError, Warehouse
+
+__all__ = ["UnavailableError", "Warehouse", "new"]
+
+
+def new(setup: Json, link: Link) -> Warehouse:
+    """Return the Warehouse for the host's description of one. Only its driver is imported."""
+    match setup["kind"]:
+        case "duckdb":
+            from dbtbox_worker.warehouse.duckdb import DuckDB
+
+            return DuckDB(setup, link)
+        case "postgres":
+            from dbtbox_worker.warehouse.postgres import Postgres
+
+            return Postgres(setup, link)
+    return Warehouse(setup, link)

@@ -1,0 +1,85 @@
+"""Any warehouse, through dbt's adapter alone."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from dbtbox_worker import values
+from dbtbox_worker.errors import JobError
+from dbtbox_worker.link import Json, Link
+from dbtbox_worker.values import Table
+
+
+class UnavailableError(JobError):
+    """The host gave this job no warehouse. It knows why, and puts that in the result."""
+
+    def __init__(self) -> None:
+        super().__init__("unavailable", "This needs a warehouse connection, and there is none.")
+
+
+class Warehouse:
+    """Asks the host for the warehouse when dbt first needs it, and not before."""
+
+    def __init__(self, setup: Json, link: Link) -> None:
+        self.write: bool = setup["write"]
+        self._setup = setup
+        self._link = link
+        self._adapter: Any = None
+        self._lock = threading.Lock()
+        self._granted: bool | None = None
+
+    def attach(self, adapter: Any) -> None:
+        """Have each of the adapter's connections call `acquire` before it opens."""
+        self._adapter = adapter
+        stock = adapter.connections.open
+
+        def open_connection(connection: Any) -> Any:
+            self.acquire()
+            return stock(connection)
+
+        adapter.connections.open = open_connection
+
+    def acquire(self) -> None:
+        """Ask the host, once, to lend the database or to open the way to it."""
+        with self._lock:
+            if self._granted is None:
+                with self._link.dial("warehouse") as stream:
+                    self._granted = stream.recv(1) == b"y"
+                if self._granted:
+                    for service, port in (self._setup.get("ports") or {}).items():
+                        self._link.listen(service, port)
+                    self._acquired()
+        if not self._granted:
+            raise UnavailableError
+
+    @contextmanager
+    def connection(self) -> Iterator[None]:
+        """Give this thread a connection, opened on first use and kept until `release`."""
+        if self._adapter.connections.get_if_exists() is None:
+            self._adapter.acquire_connection("dbtbox")
+        yield
+
+    def fetch(self, sql: str, limit: int) -> Table:
+        """Run sql as it is written, and return its first rows."""
+        with self.connection():
+            table = self._fetch(sql, limit + 1)
+        return Table(table.columns, table.rows[:limit], len(table.rows) > limit)
+
+    def release(self) -> None:
+        """Close the request's connections, so that no lock outlasts its reply."""
+        if self._granted:
+            self._adapter.cleanup_connections()
+
+    def warm(self) -> None:
+        """Do what the first query would have to, without the warehouse."""
+
+    def _acquired(self) -> None:
+        """Finish preparing, now that the host has granted the warehouse."""
+
+    def _fetch(self, sql: str, limit: int) -> Table:
+        _, table = self._adapter.execute(sql, fetch=True, limit=limit)
+        names = table.column_names
+        types = [self._adapter.convert_type(table, index) for index in range(len(names))]
+        rows = [[values.encode(value) for value in row] for row in table.rows]
+        return Table(list(zip(names, types, strict=True)), rows)
