@@ -1,0 +1,207 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"syscall"
+)
+
+const maxWarnings = 20
+
+// A capture is one pass over a project. It lists first and reads afterwards, so
+// a project past the limits is refused before it is copied.
+type capture struct {
+	ctx     context.Context
+	source  *Source
+	volume  volume
+	exclude []string             // folded host paths
+	stamps  map[string]knownFile // by snapshot path
+
+	files    map[string]file // holds a reference to each blob; a queued file has none yet
+	queue    []wanted
+	bytes    int64
+	visits   int
+	warnings []string
+}
+
+// knownFile is what a file held when it had this stamp. It is no reference, so
+// the blob may be gone.
+type knownFile struct {
+	stamp stamp
+	blob  *blob
+}
+
+// wanted is a file that passed the filter.
+type wanted struct {
+	scope     *scope
+	dir, name string // on the host
+	at        string // in the snapshot
+	kinds     kinds
+	size      int64
+}
+
+func (s *Source) newCapture(ctx context.Context, v volume, stamps map[string]knownFile) *capture {
+	c := &capture{ctx: ctx, source: s, volume: v, stamps: stamps, files: make(map[string]file, len(stamps))}
+	for _, p := range s.rules.Exclude {
+		inResolvedFolder := path.Join(resolved(path.Dir(p)), path.Base(p))
+		c.exclude = append(c.exclude, fold(inResolvedFolder), fold(resolved(p)))
+	}
+	return c
+}
+
+// discard drops whatever the capture has not handed to a snapshot.
+func (c *capture) discard() { c.source.store.releaseAll(c.files) }
+
+// finish turns the files, all read, into a snapshot.
+func (c *capture) finish(p Project, withData bool) *Snapshot {
+	files := c.files
+	c.files = nil
+	return newSnapshot(c.source.store, files, p, c.report(), withData)
+}
+
+func (c *capture) report() []string {
+	slices.Sort(c.warnings)
+	c.warnings = slices.Compact(c.warnings)
+	if more := len(c.warnings) - maxWarnings; more > 0 {
+		return append(slices.Clone(c.warnings[:maxWarnings]), fmt.Sprintf("%d more paths are left out", more))
+	}
+	return c.warnings
+}
+
+// skip decides what it means that the path at can't be had: nothing if it is
+// not there, a warning if it is refused, and otherwise the end of the capture.
+func (c *capture) skip(at string, err error) error {
+	if absent(err) {
+		return nil
+	}
+	for _, refusal := range []error{
+		errOutside, errWithheld, errSpecial, errLinkType, errName, errElsewhere,
+		fs.ErrPermission, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.EINVAL,
+	} {
+		if errors.Is(err, refusal) {
+			c.warnings = append(c.warnings, fmt.Sprintf("%.200q is left out: %v", at, cause(err)))
+			return nil
+		}
+	}
+	return fmt.Errorf("read %.200q: %w", at, cause(err))
+}
+
+// keep takes over a reference to b.
+func (c *capture) keep(w wanted, b *blob) {
+	if !b.traits.admit(w.kinds) {
+		if b.traits.privateKey {
+			_ = c.skip(w.at, errWithheld) // only warns
+		}
+		c.source.store.release(b)
+		return
+	}
+	c.bytes += b.size
+	c.files[w.at] = file{blob: b, data: w.kinds&^dataKinds == 0}
+}
+
+// readQueue reads the files that the stat cache could not vouch for.
+func (c *capture) readQueue() error {
+	queue := c.queue
+	c.queue = nil
+	for len(queue) > 0 {
+		n := 1
+		for n < len(queue) && queue[n].dir == queue[0].dir && queue[n].scope == queue[0].scope {
+			n++
+		}
+		if err := c.readSiblings(queue[:n]); err != nil {
+			return err
+		}
+		queue = queue[n:]
+	}
+	return nil
+}
+
+func (c *capture) readSiblings(siblings []wanted) error {
+	f, lost := c.reach(siblings[0].scope, siblings[0].dir)
+	if lost == nil {
+		defer f.close()
+	}
+	for _, w := range siblings {
+		delete(c.files, w.at)
+		c.bytes -= w.size
+		err := lost
+		if err == nil {
+			err = c.read(f, w)
+		}
+		switch {
+		case err == nil:
+		case errors.Is(err, ErrLimit):
+			return c.source.tooManyBytes(w.at)
+		case errors.Is(err, fs.ErrPermission) && w.kinds&^dataKinds != 0:
+			// dbt would fail here too, rather than answer without the file.
+			return fmt.Errorf("read %.200q: %w", w.at, cause(err))
+		default:
+			if err := c.skip(w.at, err); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *capture) read(f folder, w wanted) error {
+	if err := c.ctx.Err(); err != nil {
+		return err
+	}
+	b, st, err := f.load(w.name, c.source.store, c.source.rules.MaxBytes-c.bytes)
+	if err != nil {
+		return err
+	}
+	if c.stamps != nil && st != (stamp{}) {
+		c.stamps[w.at] = knownFile{stamp: st, blob: b}
+	}
+	c.keep(w, b)
+	return nil
+}
+
+// addProject reads a project's dbt_project.yml and the named files beside it.
+// It reads at once, as they say what else to look for.
+func (c *capture) addProject(sc *scope, beside ...string) (Project, error) {
+	at := sc.prefix + projectFile
+	f, err := c.reach(sc, sc.dir)
+	if err != nil {
+		return Project{}, &ProjectError{File: at, Err: fmt.Errorf("its folder can't be opened: %w", cause(err))}
+	}
+	defer f.close()
+
+	later := c.queue
+	c.queue = nil
+	for _, name := range append([]string{projectFile}, beside...) {
+		if err := c.addRootFile(sc, f, name); err != nil {
+			return Project{}, err
+		}
+	}
+	if err := c.readQueue(); err != nil {
+		return Project{}, err
+	}
+	c.queue = later
+
+	if b := c.files[at].blob; b != nil {
+		return parseProject(at, b, c.source.rules.Env)
+	}
+	if holds(f, projectFile) {
+		return Project{}, &ProjectError{File: at, Err: errors.New("it must be a regular file, or a link to a YAML file in the project or in `allow_dirs`")}
+	}
+	return Project{}, &ProjectError{File: at, Err: fmt.Errorf("%w, so this folder is not a dbt project", fs.ErrNotExist)}
+}
+
+func (c *capture) addRootFile(sc *scope, f folder, name string) error {
+	at := sc.prefix + name
+	if mode, _, err := f.stat(name); err != nil || !isLink(mode) {
+		return c.addFile(f, wanted{scope: sc, dir: sc.dir, name: name, at: at, kinds: kindYAML})
+	}
+	target, err := c.follow(path.Join(sc.dir, name))
+	if err != nil {
+		return c.skip(at, err)
+	}
+	return c.addTarget(sc, target, at, kindYAML)
+}

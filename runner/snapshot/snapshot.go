@@ -1,0 +1,120 @@
+// Package snapshot owns the filtered, content-addressed copies of a dbt project
+// that jobs run on. It decides which files a job may see, and it treats the
+// project, dbt_project.yml included, as the work of an adversary who keeps
+// editing while it is read.
+//
+// Files are judged by name, type and place: a secret that someone saved as
+// models/notes.sql is copied like any model.
+//
+// The package knows nothing of jobs, containers or git.
+package snapshot
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"sync/atomic"
+)
+
+// hashVersion keeps hashes made under different rules from matching.
+const hashVersion = "dbtbox snapshot 1\x00"
+
+// Index maps each file's slash-separated path to the SHA-256 of its content.
+type Index map[string]string
+
+// A Snapshot is an immutable copy of a project. Callers share it, so they must
+// not change its fields. Whoever receives one calls Release once.
+type Snapshot struct {
+	Hash     string // covers every path and its content
+	Files    Index
+	Project  Project
+	Warnings []string // what was left out and why; they name no host path
+
+	store    *Store
+	files    map[string]file
+	withData bool
+	refs     atomic.Int64
+}
+
+// file is one member of a snapshot.
+type file struct {
+	blob *blob
+	data bool // included for the warehouse to read, not for dbt to parse
+}
+
+// newSnapshot takes over the caller's reference to each blob.
+func newSnapshot(store *Store, files map[string]file, project Project, warnings []string, withData bool) *Snapshot {
+	s := &Snapshot{
+		Files: make(Index, len(files)), Project: project, Warnings: warnings,
+		store: store, files: files, withData: withData,
+	}
+	sum := sha256.New()
+	line := []byte(hashVersion)
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		hash := files[path].blob.hash
+		s.Files[path] = hash
+		line = append(append(append(line, path...), 0), hash...)
+		sum.Write(line)
+		line = line[:0]
+	}
+	s.Hash = hex.EncodeToString(sum.Sum(nil))
+	s.refs.Store(1)
+	return s
+}
+
+// Retain adds a holder, who must call Release in turn.
+func (s *Snapshot) Retain() {
+	if s.refs.Add(1) <= 1 {
+		panic("snapshot: Retain after the last Release")
+	}
+}
+
+// Release drops a holder. After the last one, content that no other snapshot
+// holds is deleted. Folders filled by Sync keep their files.
+func (s *Snapshot) Release() {
+	switch n := s.refs.Add(-1); {
+	case n < 0:
+		panic("snapshot: released too often")
+	case n == 0:
+		s.store.releaseAll(s.files)
+	}
+}
+
+// ReadFile returns the content of a file in the snapshot. For any other path
+// the error matches fs.ErrNotExist.
+func (s *Snapshot) ReadFile(path string) ([]byte, error) {
+	f, ok := s.files[path]
+	if !ok {
+		return nil, &fs.PathError{Op: "read", Path: path, Err: fs.ErrNotExist}
+	}
+	return os.ReadFile(f.blob.path)
+}
+
+// Changes lists, in order, the paths in which two indexes differ.
+type Changes struct {
+	Added, Modified, Removed []string
+}
+
+// Diff reports what turns one index into another.
+func Diff(from, to Index) Changes {
+	var c Changes
+	for path, hash := range to {
+		if old, ok := from[path]; !ok {
+			c.Added = append(c.Added, path)
+		} else if old != hash {
+			c.Modified = append(c.Modified, path)
+		}
+	}
+	for path := range from {
+		if _, ok := to[path]; !ok {
+			c.Removed = append(c.Removed, path)
+		}
+	}
+	slices.Sort(c.Added)
+	slices.Sort(c.Modified)
+	slices.Sort(c.Removed)
+	return c
+}

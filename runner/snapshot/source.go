@@ -1,0 +1,210 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+)
+
+const (
+	defaultMaxFiles = 100_000
+	defaultMaxBytes = 1 << 30
+)
+
+// Rules are the operator's say in what a snapshot holds.
+type Rules struct {
+	// AllowDirs are folders outside the project that links may lead into.
+	AllowDirs []string
+	// DataDirs are folders, absolute or relative to the project, whose every
+	// regular file is included, bar secrets. Any outside the project is ignored.
+	DataDirs []string
+	// Exclude are absolute paths of files and folders that are never copied.
+	Exclude []string
+	// MaxFiles and MaxBytes limit a snapshot. Zero means 100,000 files and 1 GiB.
+	MaxFiles int
+	MaxBytes int64
+	// Env answers env_var in dbt_project.yml. Nil means that nothing is set.
+	Env func(string) (string, bool)
+}
+
+// A Source captures one project. It is safe for concurrent use.
+type Source struct {
+	store     *Store
+	rules     Rules
+	root      string
+	allowDirs []string
+	dataDirs  []string // relative to root
+
+	turn   chan struct{} // a lock that a cancelled caller can stop waiting for
+	stamps map[string]knownFile
+	latest map[bool]*Snapshot // by withData
+	past   []pastCapture      // oldest first
+}
+
+// Source returns the source of the project in root. Links in root and in
+// AllowDirs are resolved now, so that a later link can't move them.
+func (s *Store) Source(root string, rules Rules) *Source {
+	rules.MaxFiles = cmp.Or(rules.MaxFiles, defaultMaxFiles)
+	rules.MaxBytes = cmp.Or(rules.MaxBytes, defaultMaxBytes)
+	if rules.Env == nil {
+		rules.Env = func(string) (string, bool) { return "", false }
+	}
+	src := &Source{
+		store: s, rules: rules, root: resolved(root),
+		turn: make(chan struct{}, 1), stamps: map[string]knownFile{}, latest: map[bool]*Snapshot{},
+	}
+	for _, dir := range rules.AllowDirs {
+		// In the project, it may be a link of the agent's making.
+		if _, inside := src.relative(root, dir); !inside {
+			if !filepath.IsAbs(dir) {
+				dir = filepath.Join(src.root, dir)
+			}
+			src.allowDirs = append(src.allowDirs, resolved(dir))
+		}
+	}
+	for _, dir := range rules.DataDirs {
+		if rel, inside := src.relative(root, dir); inside {
+			src.dataDirs = append(src.dataDirs, rel)
+		}
+	}
+	return src
+}
+
+// relative returns dir's place in the project, which the operator calls root.
+func (s *Source) relative(root, dir string) (rel string, inside bool) {
+	if !filepath.IsAbs(dir) {
+		return filepath.Clean(dir), filepath.IsLocal(dir)
+	}
+	given, _ := filepath.Abs(root) // on failure it is empty, and matches nothing
+	for _, base := range []string{s.root, given} {
+		if rel, err := filepath.Rel(base, dir); err == nil && filepath.IsLocal(rel) {
+			return rel, true
+		}
+	}
+	return "", false
+}
+
+// resolved makes p absolute and, if it exists, free of links.
+func resolved(p string) string {
+	if abs, err := filepath.Abs(p); err == nil {
+		p = abs
+	}
+	if target, err := filepath.EvalSymlinks(p); err == nil {
+		return target
+	}
+	return p
+}
+
+// Root returns the project's folder: absolute, and free of links.
+func (s *Source) Root() string { return s.root }
+
+// Project reads dbt_project.yml alone. A fault in it is a *ProjectError.
+func (s *Source) Project() (Project, error) {
+	c := s.newCapture(context.Background(), disk{}, nil)
+	defer c.discard()
+	return c.addProject(&scope{dir: s.root})
+}
+
+// Capture returns the project as it is now; withData adds its CSV and Parquet
+// files. While nothing changes it returns the same Snapshot. The caller releases
+// the result, once for each call.
+func (s *Source) Capture(ctx context.Context, withData bool) (*Snapshot, error) {
+	if err := s.lock(ctx); err != nil {
+		return nil, err
+	}
+	defer s.unlock()
+	c := s.newCapture(ctx, disk{}, s.stamps)
+	defer c.discard()
+
+	sc := &scope{dir: s.root}
+	p, err := c.addProject(sc, rootFiles...)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.addPackages(p); err != nil {
+		return nil, err
+	}
+	if err := c.addOwnFiles(sc, p, withData); err != nil {
+		return nil, err
+	}
+
+	last := s.latest[withData]
+	if last == nil || !maps.Equal(last.files, c.files) ||
+		!slices.Equal(last.Warnings, c.report()) || !reflect.DeepEqual(last.Project, p) {
+		s.remember(c.finish(p, withData))
+	}
+	s.latest[withData].Retain()
+	return s.latest[withData], nil
+}
+
+// addOwnFiles gathers the root project's resources and data, and reads all that is queued.
+func (c *capture) addOwnFiles(sc *scope, p Project, withData bool) error {
+	if err := c.addResources(sc, p); err != nil {
+		return err
+	}
+	if err := c.addData(sc, withData); err != nil {
+		return err
+	}
+	return c.readQueue()
+}
+
+// remember makes snap the latest, and forgets the stamps of files that are gone.
+func (s *Source) remember(snap *Snapshot) {
+	if last := s.latest[snap.withData]; last != nil {
+		last.Release()
+	}
+	s.latest[snap.withData] = snap
+	other := cmp.Or(s.latest[!snap.withData], snap)
+	maps.DeleteFunc(s.stamps, func(at string, known knownFile) bool {
+		return snap.files[at].blob != known.blob && other.files[at].blob != known.blob
+	})
+}
+
+// Close releases the snapshots that the source keeps to answer quickly.
+// Those that callers hold stay valid.
+func (s *Source) Close() {
+	s.turn <- struct{}{}
+	defer s.unlock()
+	for _, snap := range s.latest {
+		snap.Release()
+	}
+	for _, p := range s.past {
+		p.snap.Release()
+	}
+	clear(s.latest)
+	clear(s.stamps)
+	s.past = nil
+}
+
+func (s *Source) lock(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case s.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *Source) unlock() { <-s.turn }
+
+// checkLimits refuses a snapshot that the file at has taken past a limit.
+func (s *Source) checkLimits(files int, bytes int64, at string) error {
+	if files > s.rules.MaxFiles {
+		return fmt.Errorf("%w: with %.200q it has more than %d files; remove some, or raise `limits.snapshot_files`", ErrLimit, at, s.rules.MaxFiles)
+	}
+	if bytes > s.rules.MaxBytes {
+		return s.tooManyBytes(at)
+	}
+	return nil
+}
+
+func (s *Source) tooManyBytes(at string) error {
+	return fmt.Errorf("%w: with %.200q it holds more than %d bytes; move large files out, or raise `limits.snapshot_bytes`", ErrLimit, at, s.rules.MaxBytes)
+}
