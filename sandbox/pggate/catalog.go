@@ -1,0 +1,124 @@
+package pggate
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/dbtbox/dbtbox/sandbox/pggate/internal/statement"
+)
+
+//go:embed catalog.sql
+var catalogSQL string
+
+// harmless lists volatile functions of the server and its bundled extensions
+// that change nothing. A namesake written in SQL or a procedural language is not covered.
+var harmless = []string{
+	"random", "random_normal", "array_sample", "array_shuffle", "clock_timestamp", "timeofday", "pg_sleep",
+	"gen_random_uuid", "uuidv4", "uuidv7", "uuid_generate_v4", "pg_is_in_recovery",
+	"pg_relation_size", "pg_table_size", "pg_indexes_size", "pg_total_relation_size", "pg_database_size",
+	"pg_partition_tree", "pg_partition_ancestors",
+}
+
+// A catalog maps each name that a query must not use to the reason. It goes by
+// name, not by argument types, so one suspect overload bars its namesakes.
+// It is read once a job, which can't itself add to it.
+type catalog struct {
+	barred map[statement.Use]string
+	always string // set when a suspect function can run without being named
+}
+
+func (c *catalog) objection(uses []statement.Use) string {
+	for _, use := range uses {
+		if reason, ok := c.barred[use]; ok {
+			return reason
+		}
+	}
+	return c.always
+}
+
+func (g *Gateway) loadCatalog(ctx context.Context) (*catalog, error) {
+	g.catalogMu.Lock()
+	defer g.catalogMu.Unlock()
+	if g.catalog != nil {
+		return g.catalog, nil
+	}
+	s, err := g.readers.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	results, err := inspect(ctx, s.pg, catalogSQL)
+	if err != nil {
+		g.readers.discard(s)
+		return nil, fmt.Errorf("read the function catalogue: %w", err)
+	}
+	g.readers.put(s)
+	g.catalog = newCatalog(results.searchPath, results.rows[0], g.policy.AllowFunctions)
+	return g.catalog, nil
+}
+
+func newCatalog(searchPath []string, rows [][]string, allowed []string) *catalog {
+	c := &catalog{barred: map[statement.Use]string{}}
+	for _, row := range rows {
+		via, schema, name := statement.Via(row[0]), row[1], row[2]
+		function, qualified, why, native := row[4], row[3]+"."+row[4], row[5], row[6] == "t"
+		if native && slices.Contains(harmless, function) || slices.Contains(allowed, function) || slices.Contains(allowed, qualified) {
+			continue
+		}
+		reason := fmt.Sprintf("function %s %s (if it changes nothing, the operator can list it in postgres.allow_functions)", qualified, why)
+		switch {
+		case via == "implicit":
+			c.always = "any query may run an implicit cast whose " + reason
+			continue
+		case via == statement.Attribute:
+			reason = fmt.Sprintf(".%s may be a call, and %s", name, reason)
+		case name != function:
+			reason = fmt.Sprintf("it uses %s, whose %s", name, reason)
+		}
+		c.barred[statement.Use{Via: via, Schema: schema, Name: name}] = reason
+		if slices.Contains(searchPath, schema) {
+			c.barred[statement.Use{Via: via, Name: name}] = reason
+		}
+	}
+	return c
+}
+
+type inspection struct {
+	searchPath []string     // the login's own
+	rows       [][][]string // of each query
+}
+
+// inspect runs the gateway's own queries in one round trip, out of reach of
+// whatever the login's search path would put in place of built-in names.
+func inspect(ctx context.Context, conn *pgconn.PgConn, queries ...string) (inspection, error) {
+	sql := `BEGIN READ ONLY; SET LOCAL statement_timeout = '30s';
+		SELECT pg_catalog.unnest(pg_catalog.current_schemas(true));
+		SET LOCAL search_path = pg_catalog, pg_temp;`
+	for _, query := range queries {
+		sql += query + ";"
+	}
+	results, err := conn.Exec(ctx, sql+"ROLLBACK").ReadAll()
+	if err != nil {
+		return inspection{}, err
+	}
+	if len(results) != len(queries)+5 {
+		return inspection{}, fmt.Errorf("the server sent %d results for %d statements", len(results), len(queries)+5)
+	}
+	var found inspection
+	for _, row := range results[2].Rows {
+		found.searchPath = append(found.searchPath, string(row[0]))
+	}
+	for _, result := range results[4 : 4+len(queries)] {
+		rows := make([][]string, len(result.Rows))
+		for i, row := range result.Rows {
+			for _, value := range row {
+				rows[i] = append(rows[i], string(value))
+			}
+		}
+		found.rows = append(found.rows, rows)
+	}
+	return found, conn.SyncConn(ctx)
+}
