@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	maxText   = 1 << 20 // bytes in a template, and in any value made from it
-	maxTokens = 1000    // in a template; also bounds the parser's recursion
+	maxText   = 64 << 10    // bytes in a template, and in any value made from it
+	maxWork   = 8 * maxText // bytes that one evaluation may handle in all
+	maxTokens = 1000        // in a template; also bounds the parser's recursion
 )
 
 var errTooLong = fmt.Errorf("the text is longer than the limit of %d bytes", maxText)

@@ -110,6 +110,7 @@ var refused = []struct{ text, want string }{
 	{"{{ }}", "ends too early"},
 	{"{{ " + strings.Repeat("(", 5000), "limit"},
 	{"{{ 'aaaa'" + strings.Repeat("| replace('a', 'aaaaaaaa')", 20) + " }}", "limit"},
+	{"{{ '" + strings.Repeat("a", 50_000) + "'" + strings.Repeat("| lower", 20) + " }}", "limit"},
 }
 
 func TestRenderNamesWhatItRefuses(t *testing.T) {

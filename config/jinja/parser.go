@@ -13,6 +13,7 @@ type expr func(*scope) (any, error)
 type scope struct {
 	env     func(string) (string, bool)
 	readEnv bool
+	work    int
 }
 
 // parser has one method for each level of Jinja's precedence, loosest first.
@@ -227,6 +228,9 @@ func apply(args []expr, f func([]any) (any, error)) expr {
 				return nil, errTooLong
 			}
 			values[i] = v
+		}
+		if s.work += size; s.work > maxWork {
+			return nil, fmt.Errorf("the template handles more than the limit of %d bytes", maxWork)
 		}
 		return f(values)
 	}

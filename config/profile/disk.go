@@ -14,6 +14,7 @@ import (
 
 const (
 	maxFileSize = 1 << 20 // of profiles.yml, a pin or a key file
+	maxPath     = 4096
 	maxLinks    = 40
 )
 
@@ -71,6 +72,9 @@ func (d *disk) expandHome(path string) string {
 func (d *disk) resolve(path string) (string, fs.FileInfo, error) {
 	if path = d.expandHome(path); !filepath.IsAbs(path) {
 		path = d.project + "/" + path // not Join: ".." after a link is not lexical
+	}
+	if len(path) > maxPath {
+		return "", nil, syscall.ENAMETOOLONG
 	}
 	var fences []string
 	resolved, info, err := d.walk(path, func(link string) {

@@ -12,28 +12,40 @@ import (
 	"github.com/dbtbox/dbtbox/config/jinja"
 )
 
-const secretPrefix = "DBT_ENV_SECRET" //nolint:gosec // how dbt marks a variable as secret
+const (
+	secretPrefix = "DBT_ENV_SECRET" // how dbt marks a variable as secret
+	maxTexts     = 1000             // in a target, since each may be a costly template
+	maxItems     = 100              // in a list of attachments or secrets
+)
 
 // An entry is one rendered target. A key that failed to render is an error only
 // for whoever reads it, so that a missing credential stops a login and nothing
 // else. The first error sticks, so that readers need no check after each key.
 type entry struct {
-	raw    map[string]any
-	values map[string]any
-	failed map[string]error
-	secret map[string]bool // made from a DBT_ENV_SECRET variable
-	err    error
+	raw          map[string]any
+	values       map[string]any
+	failed       map[string]error
+	secret       map[string]bool // made from a DBT_ENV_SECRET variable
+	secretValues []string        // of those variables
+	err          error
 }
 
 func (p *Profile) render(raw map[string]any) *entry {
 	e := &entry{raw: raw, values: map[string]any{}, failed: map[string]error{}, secret: map[string]bool{}}
+	texts := 0
+	if eachText("", raw, func(_, _ string) { texts++ }); texts > maxTexts {
+		e.failf("it has more than the limit of %d values", maxTexts)
+		return e
+	}
 	for key, value := range raw {
 		env := func(name string) (string, bool) {
 			if p.env == nil {
 				return "", false
 			}
 			v, ok := p.env(name)
-			e.secret[key] = e.secret[key] || ok && strings.HasPrefix(name, secretPrefix)
+			if ok && strings.HasPrefix(name, secretPrefix) {
+				e.secret[key], e.secretValues = true, append(e.secretValues, v)
+			}
 			return v, ok
 		}
 		v, err := mapText(key, value, func(key, text string) (any, error) { return renderText(key, text, env) })
@@ -229,7 +241,12 @@ func (e *entry) list(key string) []any {
 
 // each calls f for every mapping in the list at key.
 func (e *entry) each(key string, f func(item *entry)) {
-	for _, v := range e.list(key) {
+	list := e.list(key)
+	if len(list) > maxItems {
+		e.failf("`%s` has more than the limit of %d items", key, maxItems)
+		return
+	}
+	for _, v := range list {
 		m, ok := v.(map[string]any)
 		if !ok {
 			e.failf("each item of `%s` must be a mapping", key)
@@ -238,6 +255,7 @@ func (e *entry) each(key string, f func(item *entry)) {
 		item := &entry{values: m}
 		if f(item); item.err != nil {
 			e.failf("in `%s`: %w", key, item.err)
+			return
 		}
 	}
 }

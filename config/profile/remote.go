@@ -81,7 +81,7 @@ type login struct {
 // need a person, or the host's own identity.
 func (r *Remote) Login(dir string) (*Login, error) {
 	e, w := *r.entry, r.warehouse // a copy, for an error of its own
-	l := &login{entry: &e, files: map[string][]byte{}}
+	l := &login{entry: &e, files: map[string][]byte{}, secrets: slices.Clone(e.secretValues)}
 	e.allow(commonKeys, w.public, w.private, w.files)
 	l.fields = e.pick(sortedKeys(e.values))
 	if e.has("threads") {
@@ -89,7 +89,7 @@ func (r *Remote) Login(dir string) (*Login, error) {
 	}
 	w.login(l)
 	for key, v := range l.fields {
-		l.noteSecrets(key, v, e.secret[key])
+		l.noteSecrets(key, v)
 	}
 	for _, key := range w.files {
 		if !e.has(key) || e.err != nil {
@@ -121,10 +121,9 @@ var (
 
 // noteSecrets records the strings in v that are credentials. Noting the others
 // too would scrub a project's or a region's name from every answer.
-func (l *login) noteSecrets(key string, v any, fromSecretVariable bool) {
-	_, isText := v.(string)
+func (l *login) noteSecrets(key string, v any) {
 	eachText(key, v, func(key, text string) {
-		if isText && fromSecretVariable || secretKey.MatchString(key) && !addressKey.MatchString(key) {
+		if secretKey.MatchString(key) && !addressKey.MatchString(key) {
 			l.secrets = append(l.secrets, text)
 		}
 	})
@@ -139,7 +138,7 @@ func (l *login) noteKeyFile(data []byte) {
 	l.secrets = append(l.secrets, strings.TrimSpace(string(data)))
 	var fields map[string]any
 	if json.Unmarshal(data, &fields) == nil {
-		l.noteSecrets("", fields, false)
+		l.noteSecrets("", fields)
 	}
 }
 

@@ -74,7 +74,8 @@ func (r *Review) add(target, key string, v any) {
 }
 
 func withoutSecrets(text string) string {
-	if strings.Contains(text, "{") { // in a template, the hidden part could be the one that counts
+	// In a template, or a path that turns back, the hidden part could be the one that counts.
+	if strings.Contains(text, "{") || strings.Contains(text, "..") {
 		return text
 	}
 	return inlineSecret.ReplaceAllString(text, "${1}${3}${4}…${2}")

@@ -2,6 +2,7 @@ package profile
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,7 +18,7 @@ func warehouseFor(adapter string, e *entry) warehouse {
 	case "bigquery":
 		return bigQuery
 	case "databricks":
-		return databricks
+		return databricksFor(e)
 	case "redshift":
 		return redshift
 	}
@@ -111,6 +112,18 @@ var databricks = warehouse{
 		oauth_redirect_url oauth_scopes session_properties connection_parameters`),
 	placeholders: map[string]any{"host": placeholder + ".invalid", "http_path": placeholder, "token": placeholder},
 	login:        databricksLogin,
+}
+
+// databricksFor also finds the catalogue where older profiles put it.
+func databricksFor(e *entry) warehouse {
+	w := databricks
+	properties, _ := e.values["session_properties"].(map[string]any)
+	if catalogue, ok := properties["databricks.catalog"].(string); ok {
+		e.visible("session_properties")
+		w.placeholders = maps.Clone(w.placeholders)
+		w.placeholders["database"] = catalogue
+	}
+	return w
 }
 
 func databricksLogin(l *login) {

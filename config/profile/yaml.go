@@ -112,7 +112,7 @@ var (
 
 func scalar(n *yaml.Node) (any, error) {
 	if n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str" {
-		return nil, fmt.Errorf("line %d: YAML tags are not supported; put quotes around a value that starts with !", n.Line) //nolint:staticcheck // the mark is YAML's
+		return nil, fmt.Errorf("line %d: YAML tags are not supported; a value that starts with ! needs quotes", n.Line)
 	}
 	if n.Style != 0 {
 		return n.Value, nil
