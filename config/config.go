@@ -1,0 +1,88 @@
+// Package config turns the operator's flags, environment and file into one validated Config.
+// It never reads a project: an agent can write there. Viper stays inside it.
+package config
+
+import (
+	"log/slog"
+	"time"
+)
+
+// Version is the version of the configuration file's format.
+const Version = 1
+
+// Config is everything that the operator decides. Its paths are absolute, with links resolved.
+//
+// The tags are the one list of settings: `key` names a setting in the file and, in upper case
+// after DBTBOX_, in the environment; `default` and `help` feed the flags and the manual.
+type Config struct {
+	Version     int           `key:"version"      default:"1"    help:"Version of the file's format."`
+	ProjectDirs []string      `key:"project_dir"                 help:"The dbt project (default: the working directory). A server takes several."`
+	ProfilesDir string        `key:"profiles_dir"                help:"Folder of profiles.yml (default: DBT_PROFILES_DIR, the project, then ~/.dbt)."`
+	Profile     string        `key:"profile"                     help:"The profile to use (default: the one that dbt_project.yml first names)."`
+	Target      string        `key:"target"                      help:"The profile's target (default: the profile's own default)."`
+	Targets     []string      `key:"targets"                     help:"Other targets that an agent may ask for."`
+	ReadTarget  string        `key:"read_target"                 help:"For warehouses other than DuckDB and Postgres: the target, with a role that can't write, that READ_ONLY jobs use."`
+	StateDir    string        `key:"state_dir"                   help:"Folder for caches, job records and trust pins (default: ~/.local/state/dbtbox)."`
+	EnvFile     string        `key:"env_file"                    help:"A .env file with values for the profile and for allowed variables."`
+	Timeout     time.Duration `key:"timeout"                     help:"Time limit of a job (default: 5m, or 24h for EXECUTION)."`
+	LogLevel    slog.Level    `key:"log_level"    default:"warn" help:"debug, info, warn or error."`
+	Format      string        `key:"format"       default:"text" help:"Output format: text or json."`
+	AllowDirs   []string      `key:"allow_dirs"                  help:"Folders outside the project that local packages and links may lead into."`
+	DataDirs    []string      `key:"data_dirs"                   help:"Folders of data files that DuckDB jobs may read."`
+
+	Env      Env      `key:"env"`
+	Limits   Limits   `key:"limits"`
+	Pool     Pool     `key:"pool"`
+	Engine   Engine   `key:"engine"`
+	Postgres Postgres `key:"postgres"`
+
+	// File is the configuration file that was read, or "".
+	File string `key:"-"`
+	// fileEnv holds EnvFile's values.
+	fileEnv map[string]string
+}
+
+// Env says which variables jobs see.
+type Env struct {
+	Allow []string `key:"allow" help:"Names of environment variables that jobs may read."`
+}
+
+// Limits bound jobs and what they leave on disk.
+type Limits struct {
+	SQLBytes        Size    `key:"sql_bytes"        default:"1MiB"   help:"Size of a call's SQL, or of any other argument."`
+	DefaultRows     int     `key:"default_rows"     default:"20"     help:"Rows in a preview that names no limit."`
+	MaxRows         int     `key:"max_rows"         default:"1000"   help:"Most rows in a preview."`
+	ResultBytes     Size    `key:"result_bytes"     default:"48KiB"  help:"Size of a result, past which it is paged or marked as truncated."`
+	OutputBytes     Size    `key:"output_bytes"     default:"16MiB"  help:"Log output of a job, past which it is stopped."`
+	Memory          Size    `key:"memory"           default:"2GiB"   help:"Memory of a READ_ONLY job, its scratch space included."`
+	ExecutionMemory Size    `key:"execution_memory" default:"8GiB"   help:"Memory of an EXECUTION job."`
+	Scratch         Size    `key:"scratch"          default:"512MiB" help:"A job's writable, in-memory folder, where DuckDB spills."`
+	CPUs            float64 `key:"cpus"             default:"4"      help:"CPUs that a job may use."`
+	Processes       int64   `key:"processes"        default:"512"    help:"Processes and threads of a job."`
+	Jobs            int     `key:"jobs"             default:"4"      help:"Jobs that run at once."`
+	Queue           int     `key:"queue"            default:"64"     help:"Jobs that may wait their turn."`
+	SnapshotFiles   int     `key:"snapshot_files"   default:"100000" help:"Files in a project's snapshot."`
+	SnapshotBytes   Size    `key:"snapshot_bytes"   default:"1GiB"   help:"Size of a project's snapshot."`
+	CacheBytes      Size    `key:"cache_bytes"      default:"512MiB" help:"Size of the caches on disk."`
+	Records         int     `key:"records"          default:"10000"  help:"Job records that are kept."`
+}
+
+// Pool sizes a server's stock of waiting containers.
+type Pool struct {
+	Size   int           `key:"size"   default:"3"    help:"Waiting containers for each project. 0 switches the pool off."`
+	Memory Size          `key:"memory" default:"2GiB" help:"Memory of all waiting containers together."`
+	Idle   time.Duration `key:"idle"   default:"15m"  help:"Time without a job after which a project's waiting containers are removed."`
+}
+
+// Engine says where containers run.
+type Engine struct {
+	Host    string `key:"host"    help:"The engine's address (default: DOCKER_HOST, then the usual socket)."`
+	Runtime string `key:"runtime" help:"A container runtime registered with the engine, such as runsc."`
+}
+
+// Postgres tunes the gateway for READ_ONLY jobs.
+type Postgres struct {
+	AllowFunctions []string `key:"allow_functions"                   help:"Volatile functions that READ_ONLY jobs may call."`
+	MaxRows        int      `key:"max_rows"        default:"1000000" help:"Rows that one statement may return."`
+	MaxBytes       Size     `key:"max_bytes"       default:"256MiB"  help:"Bytes that one statement may return."`
+}

@@ -1,0 +1,134 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-viper/mapstructure/v2"
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+	"go.yaml.in/yaml/v3"
+)
+
+// Load reads each setting from flags (declared by AddFlags), else the environment, else the
+// configuration file, and validates the whole.
+func Load(flags *pflag.FlagSet) (*Config, error) {
+	v := viper.New()
+	settings := Settings()
+	for _, s := range settings {
+		if s.Default != "" {
+			v.SetDefault(s.Key, s.Default)
+		}
+		// These fail only for a missing argument.
+		_ = v.BindEnv(s.Key, s.Variable(), "DBTBOX_"+strings.ToUpper(strings.ReplaceAll(s.Key, ".", "_")))
+		if f := flags.Lookup(s.Flag); f != nil && f.Changed {
+			_ = v.BindPFlag(s.Key, f)
+		}
+	}
+
+	named, _ := flags.GetString("config")
+	named = cmp.Or(named, os.Getenv("DBTBOX_CONFIG"))
+	file := cmp.Or(named, filepath.Join(userDir("XDG_CONFIG_HOME", ".config"), "config.yaml"))
+	switch err := mergeFile(v, file, settings); {
+	case named == "" && errors.Is(err, fs.ErrNotExist):
+		file = ""
+	case err != nil:
+		return nil, fmt.Errorf("the configuration file %s: %w", file, err)
+	}
+
+	c := &Config{File: file}
+	err := v.Unmarshal(c, func(d *mapstructure.DecoderConfig) {
+		d.TagName, d.ErrorUnused = "key", true
+		d.DecodeHook = mapstructure.ComposeDecodeHookFunc(decodeDuration, mapstructure.TextUnmarshallerHookFunc())
+	})
+	if err != nil {
+		return nil, fmt.Errorf("a setting is not valid: %w", cmp.Or(errors.Unwrap(err), err))
+	}
+	if err := c.complete(); err != nil {
+		return nil, err
+	}
+	return c, c.validate()
+}
+
+// pathKeys are the settings that hold paths. In a file, these are relative to the file.
+var pathKeys = []string{"project_dir", "profiles_dir", "state_dir", "env_file", "allow_dirs", "data_dirs"}
+
+func mergeFile(v *viper.Viper, file string, settings []Setting) error {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	var tree map[string]any
+	if err := yaml.Unmarshal(data, &tree); err != nil {
+		return err
+	}
+	from := viper.New()
+	if err := from.MergeConfigMap(tree); err != nil {
+		return err
+	}
+	clean := viper.New()
+	for _, written := range from.AllKeys() {
+		value := from.Get(written)
+		key := strings.ReplaceAll(written, "-", "_")
+		if key == "env" { // as the flag spells it
+			key = "env.allow"
+		}
+		switch {
+		case value == nil:
+			continue
+		case !slices.ContainsFunc(settings, func(s Setting) bool { return s.Key == key }):
+			return fmt.Errorf("%q is not a setting; docs/configuration.md lists them", written)
+		case slices.Contains(pathKeys, key):
+			value = relativeTo(filepath.Dir(file), value)
+		}
+		clean.Set(key, value)
+	}
+	return v.MergeConfigMap(clean.AllSettings())
+}
+
+func relativeTo(dir string, value any) any {
+	switch value := value.(type) {
+	case string:
+		if value != "" && !filepath.IsAbs(value) && !strings.HasPrefix(value, "~/") {
+			return filepath.Join(dir, value)
+		}
+	case []any:
+		for i := range value {
+			value[i] = relativeTo(dir, value[i])
+		}
+	}
+	return value
+}
+
+// decodeDuration reads "90s" and "5m", and takes a bare number as seconds.
+func decodeDuration(_, to reflect.Type, value any) (any, error) {
+	if to != reflect.TypeFor[time.Duration]() {
+		return value, nil
+	}
+	text := fmt.Sprint(value)
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		return nil, fmt.Errorf("%q is not a duration such as 90s or 5m", text)
+	}
+	return d, nil
+}
+
+// userDir returns dbtbox's folder under an XDG base folder.
+func userDir(variable, underHome string) string {
+	if base := os.Getenv(variable); filepath.IsAbs(base) {
+		return filepath.Join(base, "dbtbox")
+	}
+	return filepath.Join(Home(), underHome, "dbtbox")
+}

@@ -1,0 +1,80 @@
+package docker
+
+import (
+	"fmt"
+	"runtime"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/mount"
+	"github.com/docker/docker/api/types/network"
+
+	"github.com/dbtbox/dbtbox/sandbox"
+)
+
+const (
+	ownerLabel = "dbtbox.owner"
+	realmLabel = "dbtbox.realm"
+
+	nobody = "65534:65534"
+
+	normalShares     = 1024
+	backgroundShares = 16
+)
+
+// translate is the one place where a spec becomes a container.
+//
+// It leaves open what any container does: the host's kernel is shared, behind the engine's default
+// seccomp profile. Spec.Runtime can put gVisor in between.
+func translate(spec sandbox.Spec) (*container.Config, *container.HostConfig) {
+	config := &container.Config{
+		Image:        spec.Image,
+		User:         nobody,
+		Hostname:     "dbtbox",
+		WorkingDir:   "/",
+		Labels:       map[string]string{ownerLabel: spec.Owner.ID, realmLabel: spec.Owner.Realm},
+		AttachStdin:  true,
+		AttachStdout: true,
+		AttachStderr: true,
+		OpenStdin:    true,
+		StdinOnce:    true, // stdin closes with our connection, which is how PID 1 sees us die
+	}
+	host := &container.HostConfig{
+		NetworkMode:    network.NetworkNone,
+		IpcMode:        container.IPCModePrivate,
+		ShmSize:        1 << 20, // Python's locks need /dev/shm, and no more than this of it
+		ReadonlyRootfs: true,
+		CapDrop:        []string{"ALL"},
+		SecurityOpt:    []string{"no-new-privileges"},
+		AutoRemove:     true,
+		LogConfig:      container.LogConfig{Type: "none"},
+		Runtime:        spec.Runtime,
+		Init:           new(false), // the image's own PID 1 must be PID 1
+		Tmpfs: map[string]string{
+			sandbox.ScratchDir: fmt.Sprintf("rw,nosuid,nodev,noexec,mode=1777,size=%d", spec.Limits.Scratch),
+		},
+		Resources: container.Resources{
+			Memory:     spec.Limits.Memory,
+			MemorySwap: spec.Limits.Memory,
+			// The engine refuses more CPUs than it has.
+			NanoCPUs:  int64(min(spec.Limits.CPUs, float64(runtime.NumCPU())) * 1e9),
+			CPUShares: shares(spec.Background),
+			PidsLimit: &spec.Limits.Processes,
+			Ulimits:   []*container.Ulimit{{Name: "core"}},
+		},
+	}
+	for _, m := range spec.Mounts {
+		host.Mounts = append(host.Mounts, mount.Mount{
+			Type: mount.TypeBind, Source: m.Source, Target: m.Target, ReadOnly: !m.Writable,
+			// A mount below the source would stay writable on older engines.
+			BindOptions: &mount.BindOptions{NonRecursive: true},
+		})
+	}
+	return config, host
+}
+
+func shares(background bool) int64 {
+	if background {
+		return backgroundShares
+	}
+	return normalShares
+}
