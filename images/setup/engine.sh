@@ -24,6 +24,8 @@ if ! command -v dockerd >/dev/null; then
 	say "installing docker.io"
 	apt_update
 	apt_install docker.io
+	# On a kernel with AppArmor, no container starts without its parser.
+	! grep -qs Y /sys/module/apparmor/parameters/enabled || apt_install apparmor
 fi
 # From Debian 13 on, the client is a package of its own.
 command -v docker >/dev/null || apt_install docker-cli
