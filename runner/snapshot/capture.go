@@ -26,6 +26,7 @@ type capture struct {
 	bytes    int64
 	visits   int
 	warnings []string
+	outside  []string // paths of links that lead off the volume, or nowhere
 }
 
 // knownFile is what a file held when it had this stamp. It is no reference, so
@@ -78,16 +79,23 @@ func (c *capture) skip(at string, err error) error {
 	if absent(err) {
 		return nil
 	}
+	if errors.Is(err, errOutside) {
+		c.outside = append(c.outside, at)
+	}
 	for _, refusal := range []error{
 		errOutside, errWithheld, errSpecial, errLinkType, errName, errElsewhere,
 		fs.ErrPermission, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.EINVAL,
 	} {
 		if errors.Is(err, refusal) {
-			c.warnings = append(c.warnings, fmt.Sprintf("%.200q is left out: %v", at, cause(err)))
+			c.warnings = append(c.warnings, leftOut(at, err))
 			return nil
 		}
 	}
 	return fmt.Errorf("read %.200q: %w", at, cause(err))
+}
+
+func leftOut(at string, why error) string {
+	return fmt.Sprintf("%.200q is left out: %v", at, cause(why))
 }
 
 // keep takes over a reference to b.

@@ -69,13 +69,16 @@ func describe(st *unix.Stat_t) (fs.FileMode, stamp) {
 	return mode, stamp{dev: dev, ino: st.Ino, size: st.Size, mtime: st.Mtim.Nano(), ctime: st.Ctim.Nano()}
 }
 
-type disk struct{}
+type disk struct{ now func() time.Time }
 
 func (disk) resolve(path string) (string, error) { return filepath.EvalSymlinks(path) }
 
-func (disk) open(dir string) (folder, error) { return diskFolder{fd: unix.AT_FDCWD}.enter(dir) }
+func (d disk) open(dir string) (folder, error) {
+	return diskFolder{disk: d, fd: unix.AT_FDCWD}.enter(dir)
+}
 
 type diskFolder struct {
+	disk disk
 	file *os.File
 	fd   int
 }
@@ -94,7 +97,7 @@ func (d diskFolder) enter(name string) (folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return diskFolder{file: os.NewFile(uintptr(fd), name), fd: fd}, nil
+	return diskFolder{disk: d.disk, file: os.NewFile(uintptr(fd), name), fd: fd}, nil
 }
 
 func (d diskFolder) close() { _ = d.file.Close() }
@@ -125,7 +128,7 @@ func (d diskFolder) load(name string, store *Store, limit int64) (*blob, stamp, 
 	var previous *blob
 	defer func() { store.release(previous) }()
 	for attempt := range readAttempts {
-		start := time.Now()
+		start := d.disk.now()
 		b, st, err := d.read(name, store, limit)
 		switch {
 		case errors.Is(err, ErrChanging):

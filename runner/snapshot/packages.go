@@ -133,7 +133,7 @@ type Deps struct {
 // CaptureDeps captures the project for `dbt deps`, whatever is installed. The
 // caller releases the result.
 func (s *Source) CaptureDeps(ctx context.Context) (Deps, error) {
-	c := s.newCapture(ctx, disk{}, nil)
+	c := s.newCapture(ctx, s.disk, nil)
 	defer c.discard()
 	p, err := c.addProject(&scope{dir: s.root}, rootFiles...)
 	if err != nil {

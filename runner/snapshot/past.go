@@ -18,60 +18,86 @@ type Version struct {
 	Tree Tree
 }
 
+// pastCapture holds the files that a version itself supplies.
 type pastCapture struct {
 	id, dir string
 	snap    *Snapshot
+	outside map[string]bool // links to what the version does not hold
 }
 
 // CaptureVersion returns the project as it was in v, under the same filter and
-// limits as Capture. The installed packages, the files that declare them, and
-// data files that v lacks come from current. The caller releases the result.
+// limits as Capture. What v can't supply comes from current: installed packages
+// and the files that declare them, data files, and whatever v links to outside
+// itself. The caller releases the result.
 func (s *Source) CaptureVersion(ctx context.Context, v Version, current *Snapshot) (*Snapshot, error) {
-	own, err := s.captureOwn(ctx, v, current.withData)
+	past, err := s.captureOwn(ctx, v, current.withData)
 	if err != nil {
 		return nil, err
 	}
+	own := past.snap
 	defer own.Release()
 
-	c := s.newCapture(ctx, nil, nil)
-	defer c.discard()
-	c.warnings = slices.Clone(own.Warnings)
-	folders := map[string]bool{}
-	add := func(at string, f file) error {
-		if _, taken := c.files[at]; taken || folders[at] || !filepath.IsLocal(at) {
-			return nil
-		}
-		for dir := path.Dir(at); !folders[dir]; dir = path.Dir(dir) {
-			if _, isFile := c.files[dir]; isFile {
-				return nil
-			}
-			folders[dir] = true
-		}
-		s.store.retain(f.blob)
-		c.files[at] = f
-		c.bytes += f.blob.size
-		return s.checkLimits(len(c.files), c.bytes, at)
-	}
+	m := merge{capture: s.newCapture(ctx, nil, nil), folders: map[string]bool{}}
+	defer m.discard()
+	m.warnings = slices.Clone(own.Warnings)
 	for at, f := range own.files {
 		// dbt refuses a project whose declared packages aren't the installed ones.
 		if !slices.Contains(packageFiles, at) {
-			if err := add(at, f); err != nil {
+			if err := m.add(at, f); err != nil {
 				return nil, err
 			}
 		}
 	}
 	resources := own.Project.resources()
 	for at, f := range current.files {
-		if inPackage, ok := strings.CutPrefix(at, current.Project.PackagesPath+"/"); ok {
+		inPackage, isPackage := strings.CutPrefix(at, current.Project.PackagesPath+"/")
+		switch link := past.linkAbove(at); {
+		case isPackage:
 			at = path.Join(own.Project.PackagesPath, inPackage)
-		} else if !slices.Contains(packageFiles, at) && (!f.data || parsed(resources, at)) {
+		case link != "":
+			m.warnings = slices.DeleteFunc(m.warnings, func(w string) bool { return w == leftOut(link, errOutside) })
+		case slices.Contains(packageFiles, at), f.data && !parsed(resources, at):
+		default:
 			continue
 		}
-		if err := add(at, f); err != nil {
+		if err := m.add(at, f); err != nil {
 			return nil, err
 		}
 	}
-	return c.finish(own.Project, current.withData), nil
+	return m.finish(own.Project, current.withData), nil
+}
+
+// linkAbove returns the link out of the version through which at is reached, or "".
+func (p pastCapture) linkAbove(at string) string {
+	for ; len(p.outside) > 0 && at != "."; at = path.Dir(at) {
+		if p.outside[at] {
+			return at
+		}
+	}
+	return ""
+}
+
+// merge joins files from several snapshots. The first to claim a name keeps it,
+// whether as a file or as a folder.
+type merge struct {
+	*capture
+	folders map[string]bool
+}
+
+func (m merge) add(at string, f file) error {
+	if _, taken := m.files[at]; taken || m.folders[at] || !filepath.IsLocal(at) {
+		return nil
+	}
+	for dir := path.Dir(at); !m.folders[dir]; dir = path.Dir(dir) {
+		if _, isFile := m.files[dir]; isFile {
+			return nil
+		}
+		m.folders[dir] = true
+	}
+	m.source.store.retain(f.blob)
+	m.files[at] = f
+	m.bytes += f.blob.size
+	return m.source.checkLimits(len(m.files), m.bytes, at)
 }
 
 // parsed reports whether dbt would take the file at for a resource.
@@ -84,10 +110,10 @@ func parsed(resources map[string]kinds, at string) bool {
 	return false
 }
 
-// captureOwn returns the files that v itself supplies.
-func (s *Source) captureOwn(ctx context.Context, v Version, withData bool) (*Snapshot, error) {
-	if snap, err := s.recall(ctx, v, withData); snap != nil || err != nil {
-		return snap, err
+// captureOwn reads v, unless it is remembered. The caller releases the snapshot.
+func (s *Source) captureOwn(ctx context.Context, v Version, withData bool) (pastCapture, error) {
+	if past, err := s.recall(ctx, v, withData); past.snap != nil || err != nil {
+		return past, err
 	}
 	// No lock is held here: reading history must not hold up other captures.
 	c := s.newCapture(ctx, treeVolume{dir: v.Dir, top: &treeFolder{tree: v.Tree}}, nil)
@@ -95,36 +121,39 @@ func (s *Source) captureOwn(ctx context.Context, v Version, withData bool) (*Sna
 	sc := &scope{dir: s.root}
 	p, err := c.addProject(sc, rootFiles...)
 	if err != nil {
-		return nil, err
+		return pastCapture{}, err
 	}
 	if err := c.addOwnFiles(sc, p, withData); err != nil {
-		return nil, err
+		return pastCapture{}, err
 	}
 
 	if err := s.lock(ctx); err != nil {
-		return nil, err
+		return pastCapture{}, err
 	}
 	defer s.unlock()
 	if len(s.past) == keptVersions {
 		s.past[0].snap.Release()
 		s.past = slices.Delete(s.past, 0, 1)
 	}
-	snap := c.finish(p, withData)
-	s.past = append(s.past, pastCapture{id: v.ID, dir: v.Dir, snap: snap})
-	snap.Retain()
-	return snap, nil
+	past := pastCapture{id: v.ID, dir: v.Dir, snap: c.finish(p, withData), outside: map[string]bool{}}
+	for _, at := range c.outside {
+		past.outside[at] = true
+	}
+	s.past = append(s.past, past)
+	past.snap.Retain()
+	return past, nil
 }
 
-func (s *Source) recall(ctx context.Context, v Version, withData bool) (*Snapshot, error) {
+func (s *Source) recall(ctx context.Context, v Version, withData bool) (pastCapture, error) {
 	if err := s.lock(ctx); err != nil {
-		return nil, err
+		return pastCapture{}, err
 	}
 	defer s.unlock()
 	for _, p := range s.past {
 		if p.id == v.ID && p.dir == v.Dir && p.snap.withData == withData {
 			p.snap.Retain()
-			return p.snap, nil
+			return p, nil
 		}
 	}
-	return nil, nil
+	return pastCapture{}, nil
 }

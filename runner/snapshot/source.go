@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"time"
 )
 
 const (
@@ -34,6 +35,7 @@ type Rules struct {
 // A Source captures one project. It is safe for concurrent use.
 type Source struct {
 	store     *Store
+	disk      disk
 	rules     Rules
 	root      string
 	allowDirs []string
@@ -54,7 +56,7 @@ func (s *Store) Source(root string, rules Rules) *Source {
 		rules.Env = func(string) (string, bool) { return "", false }
 	}
 	src := &Source{
-		store: s, rules: rules, root: resolved(root),
+		store: s, disk: disk{now: time.Now}, rules: rules, root: resolved(root),
 		turn: make(chan struct{}, 1), stamps: map[string]knownFile{}, latest: map[bool]*Snapshot{},
 	}
 	for _, dir := range rules.AllowDirs {
@@ -104,7 +106,7 @@ func (s *Source) Root() string { return s.root }
 
 // Project reads dbt_project.yml alone. A fault in it is a *ProjectError.
 func (s *Source) Project() (Project, error) {
-	c := s.newCapture(context.Background(), disk{}, nil)
+	c := s.newCapture(context.Background(), s.disk, nil)
 	defer c.discard()
 	return c.addProject(&scope{dir: s.root})
 }
@@ -117,7 +119,7 @@ func (s *Source) Capture(ctx context.Context, withData bool) (*Snapshot, error) 
 		return nil, err
 	}
 	defer s.unlock()
-	c := s.newCapture(ctx, disk{}, s.stamps)
+	c := s.newCapture(ctx, s.disk, s.stamps)
 	defer c.discard()
 
 	sc := &scope{dir: s.root}
