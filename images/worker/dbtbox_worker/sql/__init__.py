@@ -1,0 +1,1 @@
+"""Reading compiled SQL: column lineage and CTE previews. It knows sqlglot, never dbt."""

@@ -1,0 +1,269 @@
+"""Settles the names in shapes against a project, reading each model at most once."""
+
+from collections.abc import Collection, Iterable, Sequence
+from enum import IntEnum
+from functools import cache
+from typing import NamedTuple, Protocol
+
+from sqlglot import Dialect, exp
+from sqlglot.errors import ParseError, SqlglotError
+
+from .reader import Reader, TableKey, table_key
+from .shape import (
+    Column,
+    Gap,
+    Lookup,
+    Origin,
+    Part,
+    Ref,
+    Shape,
+    Star,
+    UnlistedError,
+    Unnamed,
+    offers,
+    opaque,
+)
+
+
+class CompileError(Exception):
+    """Raised by Project.sql for a model that can't be compiled. Its text is the reason."""
+
+
+class Project(Protocol):
+    """A graph of the nodes that have columns: models, snapshots, seeds and sources."""
+
+    def parents(self, unique_id: str, /) -> Iterable[str]:
+        """Return the nodes that this one reads."""
+
+    def children(self, unique_id: str, /) -> Iterable[str]:
+        """Return the nodes that read this one."""
+
+    def relation(self, unique_id: str, /) -> str:
+        """Return the node's name as compiled SQL spells it."""
+
+    def sql(self, unique_id: str, /) -> str | None:
+        """Return compiled SQL without ephemeral parents inlined, or None if it has none."""
+
+    def columns(self, unique_id: str, /) -> Collection[str] | None:
+        """Return a sequence of all columns in order, a set of some (from YAML), or None."""
+
+
+class Certainty(IntEnum):
+    """How sure it is that something has a column."""
+
+    ABSENT = 0
+    POSSIBLE = 1
+    OTHER_CASE = 2
+    PRESENT = 3
+
+
+class Match(NamedTuple):
+    """The answer to a search for a column, with the column's own spelling."""
+
+    certainty: Certainty
+    name: str
+
+
+class Catalog:
+    """One trace's view of a project.
+
+    A model's columns come from its SQL. Project.columns may predate an edit, so for a
+    model it only says where to look first.
+    """
+
+    def __init__(self, project: Project, dialect: str) -> None:
+        self._project = project
+        self._dialect = Dialect.get_or_raise(dialect)
+        self.known = cache(project.columns)
+        self.shape = cache(self._shape)
+        self.find = cache(self._find)
+        self._key = cache(self._table_key)
+        self._names = cache(self._all_names)
+
+    def expand(self, shape: Shape) -> list[Column]:
+        """Return all of a shape's columns, or raise UnlistedError."""
+        columns: list[Column] = []
+        for part in shape:
+            if isinstance(part, Column):
+                columns.append(part)
+            elif isinstance(part, Star):
+                names = self._star_names(part)
+                columns += [
+                    Column(c.name, [Lookup(c.name, [[part]])], c.placed)
+                    for c in names
+                    if offers(part, c.name)
+                ]
+            else:
+                reasons = (o.reason for o in part.origins if isinstance(o, Gap))
+                raise UnlistedError(next(reasons, "a struct or function hides its columns"))
+        return columns
+
+    def listing(self, unique_id: str) -> list[str]:
+        """Return as many of a node's column names as can be told."""
+        try:
+            return [column.name for column in self._names(unique_id)]
+        except UnlistedError:
+            named = [p.name for p in self.shape(unique_id) or [] if isinstance(p, Column)]
+            return sorted({*named, *(self.known(unique_id) or ())})
+
+    def sources(self, origin: Origin, focus: Ref | None = None) -> list[Ref | Gap]:
+        """Follow an origin to the edge of its model.
+
+        With a focus, the result is only good for telling whether that column is reached,
+        and nothing is compiled to settle a name that can't lead there.
+        """
+        return self._walk([origin], focus, settle=True)
+
+    def _walk(self, start: Sequence[Origin], focus: Ref | None, *, settle: bool) -> list[Ref | Gap]:
+        found: list[Ref | Gap] = []
+        pending, seen = list(reversed(start)), set[Origin]()
+        while pending:
+            origin = pending.pop()
+            if origin in seen:
+                continue
+            seen.add(origin)
+            if isinstance(origin, Gap):
+                found.append(origin)
+            elif isinstance(origin, Column | Unnamed):
+                pending += reversed(origin.origins)
+            elif isinstance(origin, Star) and focus:
+                if focus.unique_id in origin.nodes and offers(origin, focus.column):
+                    found.append(focus)
+            elif isinstance(origin, Star):
+                try:
+                    pending += reversed(self.expand([origin]))
+                except UnlistedError as error:
+                    found.append(Gap(str(error)))
+            else:
+                parts = [p for scope in origin.scopes for p in scope if offers(p, origin.name)]
+                if settle and len(parts) > 1:
+                    if focus and not self._may_reach(origin, focus):
+                        continue
+                    parts = self._owners(origin)
+                    if len(parts) > 1:
+                        found.append(Gap(_ambiguity(origin.name)))
+                        continue
+                if not parts and not focus:
+                    found.append(Gap(f"nothing that it selects from has a column {origin.name}"))
+                for part in parts:
+                    if isinstance(part, Star):
+                        found += [Ref(node, origin.name) for node in part.nodes]
+                    else:
+                        pending.append(part)
+        return found
+
+    def _may_reach(self, lookup: Lookup, focus: Ref) -> bool:
+        return any(
+            not end.foreign
+            if isinstance(end, Gap)
+            else end.unique_id == focus.unique_id and end.column.lower() == focus.column.lower()
+            for end in self._walk([lookup], focus, settle=False)
+        )
+
+    def _owners(self, lookup: Lookup) -> list[Part]:
+        """Return the parts that a name may mean. Only a single one is an answer."""
+        owners: list[Part] = []
+        for scope in lookup.scopes:
+            match, parts = self._search(scope, lookup.name)
+            owners += parts
+            if match.certainty > Certainty.POSSIBLE:
+                break
+        return owners
+
+    def _search(self, shape: Shape, name: str) -> tuple[Match, list[Part]]:
+        """Return the best match for a name, and the parts that give it."""
+        parts = [part for part in shape if offers(part, name)]
+        if len(parts) > 1:
+            parts.sort(key=lambda part: not self._likely(part, name))
+        best, owners = Match(Certainty.ABSENT, name), list[Part]()
+        for part in parts:
+            if isinstance(part, Column):
+                match = _match([part.name], name)
+            elif isinstance(part, Star):
+                match = max(self.find(node, name) for node in part.nodes)
+            else:
+                match = Match(Certainty.POSSIBLE, name)
+            # Valid SQL has one owner for a name, so the rest need not be compiled.
+            if match.certainty is Certainty.PRESENT:
+                return match, [part]
+            if match.certainty > best.certainty:
+                best, owners = match, [part]
+            elif match.certainty is best.certainty is not Certainty.ABSENT:
+                owners.append(part)
+        return best, owners
+
+    def _likely(self, part: Part, name: str) -> bool:
+        if isinstance(part, Star):
+            return any(_match(self.known(node) or (), name).certainty for node in part.nodes)
+        return isinstance(part, Column)
+
+    def _find(self, unique_id: str, name: str) -> Match:
+        shape = self.shape(unique_id)
+        if shape is not None:
+            return self._search(shape, name)[0]
+        known = self.known(unique_id)
+        match = _match(known or (), name)
+        if match.certainty or isinstance(known, Sequence):
+            return match
+        return Match(Certainty.POSSIBLE, name)
+
+    def _star_names(self, star: Star) -> list[Column]:
+        for node in star.nodes[:-1]:
+            try:
+                return self._names(node)
+            except UnlistedError:
+                continue
+        return self._names(star.nodes[-1])
+
+    def _all_names(self, unique_id: str) -> list[Column]:
+        shape = self.shape(unique_id)
+        if shape is not None:
+            return self.expand(shape)
+        known = self.known(unique_id)
+        if not isinstance(known, Sequence):
+            raise UnlistedError(f"a star needs all the columns of {unique_id}, which are unknown")
+        return [Column(name, []) for name in known]
+
+    def _shape(self, unique_id: str) -> Shape | None:
+        try:
+            sql = self._project.sql(unique_id)
+            if sql is None:
+                return None
+            statements = [
+                statement
+                for statement in self._dialect.parse(sql)
+                if statement and not isinstance(statement, exp.Semicolon)
+            ]
+            tables: dict[TableKey, tuple[str, ...]] = {}
+            for parent in self._project.parents(unique_id):
+                key = self._key(parent)
+                tables[key] = (*tables.get(key, ()), parent)
+        except CompileError as error:
+            return opaque(f"{unique_id} does not compile: {error}")
+        except SqlglotError as error:
+            if isinstance(error.__cause__, RecursionError):
+                raise error.__cause__ from None  # The SQL may be sound: the stack ran out.
+            return opaque(f"the SQL of {unique_id} can't be parsed{_position(error)}")
+        if len(statements) != 1:
+            return opaque(f"{unique_id} is not a single query")
+        return Reader(self._dialect, tables, self.expand).query(statements[0])
+
+    def _table_key(self, unique_id: str) -> TableKey:
+        return table_key(exp.to_table(self._project.relation(unique_id), dialect=self._dialect))
+
+
+def _match(names: Collection[str], name: str) -> Match:
+    if name in names:
+        return Match(Certainty.PRESENT, name)
+    others = sorted(other for other in names if other.lower() == name.lower())
+    return Match(Certainty.OTHER_CASE, others[0]) if others else Match(Certainty.ABSENT, name)
+
+
+def _ambiguity(name: str) -> str:
+    return f"{name} could come from more than one place; qualify it or document the columns"
+
+
+def _position(error: SqlglotError) -> str:
+    if isinstance(error, ParseError) and error.errors:
+        return f" at line {error.errors[0]['line']}, near {error.errors[0]['highlight']!r}"
+    return ""

@@ -1,0 +1,190 @@
+"""Column-level lineage across a graph of models.
+
+A column's lineage is every column that its expression reads, CASE conditions and
+window keys included. Columns that only choose rows (WHERE, ON, GROUP BY) are not.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from .catalog import Catalog, Certainty, CompileError, Project
+from .dialects import dialect_for
+from .shape import Column, Gap, Lookup, Origin, Ref, Unnamed
+
+__all__ = [
+    "CompileError",
+    "Direction",
+    "Edge",
+    "Lineage",
+    "Project",
+    "Ref",
+    "UnknownColumnError",
+    "Unresolved",
+    "dialect_for",
+    "trace",
+]
+
+Direction = Literal["upstream", "downstream", "both"]
+
+_NO_SQL = "it is not written in SQL"
+_TOO_DEEP = "its SQL, or the chain of stars above it, is nested too deeply"
+
+
+class Edge(NamedTuple):
+    """Data flows from `source` to `target`, whichever way the trace ran."""
+
+    source: Ref
+    target: Ref
+
+
+class Unresolved(NamedTuple):
+    """Where a trace lost its way. The column is "*" if it could be any of the node's."""
+
+    unique_id: str
+    column: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """The columns reached, the one asked about first.
+
+    `omitted` counts those that were found but didn't fit. The search ends there, so
+    more may lie beyond them.
+    """
+
+    columns: list[Ref]
+    edges: list[Edge]
+    unresolved: list[Unresolved]
+    omitted: int
+
+
+class UnknownColumnError(Exception):
+    """The node has no such column. `columns` holds those that it has."""
+
+    def __init__(self, unique_id: str, column: str, columns: list[str]) -> None:
+        super().__init__(f"{unique_id} has no column {column!r}; it has {', '.join(columns)}")
+        self.columns = columns
+
+
+def trace(
+    project: Project,
+    dialect: str,
+    node_id: str,
+    column: str,
+    direction: Direction = "both",
+    depth: int | None = None,
+    limit: int | None = None,
+) -> Lineage:
+    """Follow a column for at most `depth` nodes each way, keeping the nearest `limit` columns.
+
+    None means no bound. The column may be given in any letter case, or in quotes.
+    """
+    tracer = _Tracer(project, Catalog(project, dialect))
+    start = tracer.start(node_id, column.strip('"`'))
+    steps = {"upstream": tracer.upstream, "downstream": tracer.downstream}
+    ways = list(steps) if direction == "both" else [direction]
+
+    columns, edges, omitted = {start: None}, dict[Edge, None](), set[Ref]()
+    queue = deque((start, way, 0) for way in ways)
+    queued = {(start, way) for way in ways}
+    while queue and not omitted:
+        ref, way, distance = queue.popleft()
+        if depth is not None and distance >= depth:
+            break
+        for other in tracer.guarded(ref, steps[way]):
+            if other not in columns and limit is not None and len(columns) >= limit:
+                omitted.add(other)
+                continue
+            columns[other] = None
+            edges[Edge(other, ref) if way == "upstream" else Edge(ref, other)] = None
+            if (other, way) not in queued:
+                queued.add((other, way))
+                queue.append((other, way, distance + 1))
+    return Lineage(list(columns), list(edges), list(tracer.unresolved), len(omitted))
+
+
+class _Tracer:
+    """Takes single steps, noting whatever it can't follow."""
+
+    def __init__(self, project: Project, catalog: Catalog) -> None:
+        self._project = project
+        self._catalog = catalog
+        self.unresolved: dict[Unresolved, None] = {}
+
+    def start(self, node: str, column: str) -> Ref:
+        try:
+            certainty, name = self._catalog.find(node, column)
+        except RecursionError:
+            self._note(node, column, _TOO_DEEP)
+            return Ref(node, column)
+        if certainty > Certainty.POSSIBLE:
+            return Ref(node, name)
+        # The table can have columns that its SQL lacks, as a snapshot's does.
+        for known in self._catalog.known(node) or ():
+            if known.lower() == column.lower():
+                return Ref(node, known)
+        if certainty is Certainty.ABSENT:
+            raise UnknownColumnError(node, column, self._catalog.listing(node))
+        self._note(node, column, "its columns can't all be listed, so this one may not exist")
+        return Ref(node, column)
+
+    def guarded(self, ref: Ref, step: Callable[[Ref], Iterator[Ref]]) -> Iterator[Ref]:
+        try:
+            yield from step(ref)
+        except RecursionError:
+            self._note(*ref, _TOO_DEEP)
+
+    def upstream(self, ref: Ref) -> Iterator[Ref]:
+        shape = self._catalog.shape(ref.unique_id)
+        if shape is None:
+            if any(self._project.parents(ref.unique_id)):
+                self._note(*ref, _NO_SQL)
+            return
+        if not self._catalog.find(*ref).certainty:
+            self._note(*ref, "the table has this column, but the SQL does not select it")
+            return
+        for end in self._catalog.sources(Lookup(ref.column, [shape])):
+            if isinstance(end, Gap):
+                self._note(*ref, end.reason)
+            elif (match := self._catalog.find(*end)).certainty:
+                yield Ref(end.unique_id, match.name)
+            elif end.column.lower() in map(str.lower, self._catalog.known(end.unique_id) or ()):
+                yield end
+            else:
+                self._note(*ref, f"it reads {end.column}, which {end.unique_id} does not have")
+
+    def downstream(self, ref: Ref) -> Iterator[Ref]:
+        for child in self._project.children(ref.unique_id):
+            shape = self._catalog.shape(child)
+            if shape is None:
+                self._note(child, "*", _NO_SQL)
+                continue
+            for part in shape:
+                name = part.name if isinstance(part, Column) else ref.column
+                if isinstance(part, Unnamed):
+                    if self._carries(child, "*", part, ref):
+                        self._note(child, "*", f"{name} feeds columns that the SQL doesn't name")
+                elif self._carries(child, name, part, ref):
+                    if self._carries(child, name, Lookup(name, [shape]), ref):
+                        yield Ref(child, name)
+                    else:
+                        self._note(child, name, "several outputs have this name")
+
+    def _carries(self, node: str, name: str, origin: Origin, ref: Ref) -> bool:
+        """Report whether `ref` flows into the output `name` of `node`."""
+        reached = False
+        for end in self._catalog.sources(origin, ref):
+            if isinstance(end, Gap):
+                if not end.foreign:
+                    self._note(node, name, end.reason)
+            elif end.unique_id == ref.unique_id and end.column.lower() == ref.column.lower():
+                # The node may have two columns that differ only in case.
+                match = self._catalog.find(*end)
+                reached |= match.name == ref.column or match.certainty <= Certainty.POSSIBLE
+        return reached
+
+    def _note(self, node: str, column: str, reason: str) -> None:
+        self.unresolved[Unresolved(node, column, reason)] = None

@@ -1,0 +1,306 @@
+"""Turns one parsed query into its shape.
+
+sqlglot's own qualifier wants the columns of every table first, which would compile
+models that are off the path, and it infers an owner for names that it can't place.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from sqlglot import Dialect, exp
+from sqlglot.dialects.dialect import NormalizationStrategy
+
+from .scope import Scope
+from .shape import (
+    Column,
+    Gap,
+    Lookup,
+    Origin,
+    Shape,
+    Star,
+    UnlistedError,
+    Unnamed,
+    offers,
+    opaque,
+    swapped,
+    without,
+)
+
+TableKey = tuple[str, ...]
+
+
+def table_key(table: exp.Table) -> TableKey:
+    """Return what two mentions of one table have in common."""
+    return tuple(part.name.lower() for part in table.parts)
+
+
+@dataclass
+class Reader:
+    """Reads the SQL of one model, whose parents are `tables`.
+
+    `expand` lists a shape's columns or raises UnlistedError. It is only called where
+    SQL matches columns without naming them.
+    """
+
+    dialect: Dialect
+    tables: Mapping[TableKey, tuple[str, ...]]
+    expand: Callable[[Shape], list[Column]]
+
+    def query(self, node: exp.Expr, outer: Scope | None = None) -> Shape:
+        """Return the shape of a query."""
+        scope = Scope(outer)
+        if with_ := node.args.get("with_"):
+            for cte in with_.expressions:
+                self._define(cte, scope, recursive=with_.recursive)
+        try:
+            if isinstance(node, exp.Select):
+                return self._select(node, scope)
+            if isinstance(node, exp.SetOperation):
+                return self._set_operation(node, scope)
+        except UnlistedError as error:
+            return opaque(str(error))
+        if isinstance(node, exp.Subquery | exp.Paren):
+            return self.query(node.this, scope)
+        if isinstance(node, exp.Values):
+            cells = zip(*(row.expressions or [row] for row in node.expressions), strict=False)
+            return [
+                Column(f"column{i}", [o for cell in column for o in self._reads(cell, scope)])
+                for i, column in enumerate(cells, 1)
+            ]
+        return opaque(f"{node.key.upper()} is not traced")
+
+    def _define(self, cte: exp.CTE, scope: Scope, *, recursive: bool) -> None:
+        name, body = cte.alias.lower(), cte.this.unnest()
+        if not (recursive and isinstance(body, exp.Union)):
+            scope.ctes[name] = self._renamed(self.query(cte.this, scope), cte)
+            return
+        # The second branch reads the very columns that it adds to, so origins form a cycle.
+        try:
+            anchor = self._in_order(self._renamed(self.query(body.this, scope), cte))
+            columns = [Column(column.name, [column]) for column in anchor]
+            scope.ctes[name] = list(columns)
+            step = self._in_order(self.query(body.expression, scope))
+            for column, addition in zip(columns, step, strict=False):
+                column.origins.append(addition)
+        except UnlistedError as error:
+            scope.ctes[name] = opaque(str(error))
+
+    def _set_operation(self, node: exp.SetOperation, scope: Scope) -> Shape:
+        left = self.query(node.this, scope)
+        if isinstance(node, exp.Except):
+            return left
+        right = self.query(node.expression, scope)
+        if node.args.get("by_name"):
+            merged: dict[str, Column] = {}
+            for column in self.expand(left + right):
+                empty = Column(column.name, [], column.placed)
+                merged.setdefault(column.name.lower(), empty).origins.append(column)
+            return list(merged.values())
+        first = self._in_order(left)
+        try:
+            second = self._in_order(right)
+            if len(first) != len(second):
+                raise UnlistedError(f"the sides of a {node.key.upper()} differ in width")
+        except UnlistedError as error:
+            return [Column(a.name, [a, Gap(str(error))]) for a in first]
+        return [Column(a.name, [a, b]) for a, b in zip(first, second, strict=True)]
+
+    def _select(self, node: exp.Select, scope: Scope) -> Shape:
+        if node.args.get("match"):
+            return opaque("MATCH_RECOGNIZE is not traced")
+        if from_ := node.args.get("from_"):
+            scope.columns = self._source(from_.this, scope)
+        for join in node.args.get("joins") or []:
+            scope.columns = self._join(scope.columns, join, scope)
+        for view in node.args.get("laterals") or []:
+            scope.columns = scope.columns + self._source(view, scope)
+        scope.windows = {w.name.lower(): w for w in node.args.get("windows") or []}
+
+        shape: Shape = []
+        for item in node.expressions:
+            parts = self._item(item, scope)
+            shape += parts
+            # `trim(x) as x` shows that the input has an x, and the input wins.
+            if isinstance(item, exp.Alias) and not any(
+                c.name.lower() == item.alias.lower() for c in item.find_all(exp.Column)
+            ):
+                scope.aliases = scope.aliases + parts
+        return without(shape, (column.name for column in node.args.get("exclude") or []))
+
+    def _item(self, item: exp.Expr, scope: Scope) -> Shape:
+        if isinstance(item, exp.Star | exp.Column | exp.Dot) and item.is_star:
+            return self._star(item, scope)
+        if item.find(exp.Columns) or (
+            isinstance(item, exp.Binary) and isinstance(item.this, exp.Star)
+        ):
+            return opaque("columns chosen by a pattern are not traced")
+        origins = self._reads(item, scope)
+        if isinstance(item, exp.Aliases):
+            return [Column(self._name(alias), origins) for alias in item.aliases]
+        named = item
+        while isinstance(named, exp.Cast | exp.Paren):
+            named = named.this
+        if isinstance(named, exp.Alias):
+            return [Column(self._name(named.args["alias"]), origins)]
+        if isinstance(named, exp.Column):
+            return [Column(self._name(named.this), origins)]
+        return [Column(item.output_name or item.sql(self.dialect), origins)]
+
+    def _star(self, node: exp.Expr, scope: Scope) -> Shape:
+        star, shape = node, scope.columns
+        if isinstance(node, exp.Dot):
+            star, shape = node.expression, [Unnamed(self._reads(node.this, scope))]
+        elif isinstance(node, exp.Column):
+            star, table = node.this, scope.table(node.table)
+            path = [self._name(part) for part in node.parts[:-1]]
+            shape = [Unnamed([scope.lookup(path)])] if table is None else table
+        if star.args.get("ilike"):
+            return opaque("columns chosen by a pattern are not traced")
+
+        for column in star.args.get("except_") or []:
+            owner = scope.table(column.text("table"))
+            shape = [
+                kept
+                for part in shape
+                for kept in (
+                    without([part], [column.name])
+                    if owner is None or _belongs(part, owner)
+                    else [part]
+                )
+            ]
+        for alias in star.args.get("replace") or []:
+            new = Column(self._name(alias.args["alias"]), self._reads(alias.this, scope))
+            shape = swapped(shape, new.name, new)
+        before = shape
+        for alias in star.args.get("rename") or []:
+            old = self._name(alias.this.this)
+            new = Column(self._name(alias.args["alias"]), [Lookup(old, [before])])
+            shape = swapped(shape, old, new)
+        return shape
+
+    def _reads(self, expression: exp.Expr, scope: Scope) -> list[Origin]:
+        """Return what an expression's value is made from."""
+        origins: list[Origin] = []
+        pending, windows = [expression], dict(scope.windows)
+        while pending:
+            node = pending.pop()
+            if isinstance(node, exp.Star | exp.Column) and node.is_star:
+                if not isinstance(node.parent, exp.Count):
+                    origins += self._star(node, scope)
+            elif isinstance(node, exp.Column):
+                origins.append(scope.lookup([self._name(part) for part in node.parts]))
+            elif isinstance(node, exp.Query):
+                origins += self.query(node, scope)
+            elif isinstance(node, exp.PositionalColumn | exp.Parameter | exp.DynamicIdentifier):
+                origins.append(Gap(f"{node.sql(self.dialect)} is not traced"))
+            elif isinstance(node, exp.Comprehension):
+                item = Column(node.expression.name, self._reads(node.args["iterator"], scope))
+                inner = Scope(scope, columns=[item])
+                origins += [o for e in node.iter_expressions() for o in self._reads(e, inner)]
+            elif not (isinstance(node, exp.Exists) and isinstance(node.this, exp.Query)):
+                if isinstance(node, exp.Window) and node.alias.lower() in windows:
+                    pending.append(windows.pop(node.alias.lower()))
+                pending += node.iter_expressions()
+        return origins
+
+    def _join(self, left: Shape, join: exp.Join, scope: Scope) -> Shape:
+        right = self._source(join.this, scope)
+        if join.is_semi_or_anti_join:
+            return left
+        keys = [self._name(key) for key in join.args.get("using") or []]
+        if join.method == "NATURAL":
+            others = self.expand(right)
+            keys = [c.name for c in self.expand(left) if any(offers(o, c.name) for o in others)]
+        sides = {"LEFT": [left], "RIGHT": [right]}.get(join.side, [left, right])
+        # Warehouses disagree on where a star puts the keys.
+        shared = [Column(key, [Lookup(key, [s]) for s in sides], placed=False) for key in keys]
+        return [*shared, *without(left + right, keys)] if keys else left + right
+
+    def _source(self, node: exp.Expr, scope: Scope) -> Shape:
+        """Return the shape of a FROM item, and make its name visible in `scope`."""
+        inner, name = node.args.get("this"), node.alias
+        if isinstance(node, exp.Table) and isinstance(inner, exp.Identifier | exp.Dot):
+            shape = self._renamed(self._table(node, scope), node)
+            name = name or node.name
+        elif isinstance(node, exp.Subquery) and isinstance(inner, exp.Table | exp.Subquery):
+            # `(a join b)`, not `(select ...)`.
+            shape = self._renamed(self._source(node.this, scope), node)
+        elif isinstance(node, exp.Query | exp.Values):
+            shape = self._renamed(self.query(node, scope), node)
+        elif isinstance(inner, exp.Query):
+            shape = self._renamed(self.query(inner, scope), node)
+            name = name or inner.alias
+        else:
+            shape = self._function(node, scope)
+        for pivot in node.args.get("pivots") or []:
+            shape = opaque("PIVOT and UNPIVOT are not traced")
+            name = pivot.alias or name
+        scope.tables[name.lower()] = shape
+        for join in node.args.get("joins") or []:
+            shape = self._join(shape, join, scope)
+        return shape
+
+    def _table(self, table: exp.Table, scope: Scope) -> Shape:
+        if not table.db and (cte := scope.cte(table.name)) is not None:
+            return cte
+        key = table_key(table)
+        if key in self.tables:
+            return [Star(self.tables[key])]
+        return opaque(f"it reads {'.'.join(key)}, which is not a ref or a source", foreign=True)
+
+    def _function(self, node: exp.Expr, scope: Scope) -> Shape:
+        call = node if isinstance(node, exp.Unnest) else node.this
+        origins = self._reads(call, scope)
+        if not origins and not call.find(exp.Unnest, exp.GenerateSeries, exp.Explode):
+            origins = [Gap("it reads a table function", foreign=True)]
+        names = self._column_list(node)
+        if not isinstance(call, exp.Unnest):
+            return [Column(name, origins) for name in names] or [Unnamed(origins)]
+        if isinstance(offset := call.args.get("offset"), exp.Identifier):
+            names.append(self._name(offset))
+        # Arrays that are unnested side by side each fill one column.
+        arrays = [self._reads(array, scope) for array in call.expressions]
+        return [
+            Column(name, arrays[i] if i < len(arrays) else origins)
+            for i, name in enumerate(names or filter(None, [node.alias]))
+        ] or [Unnamed(origins)]
+
+    def _renamed(self, shape: Shape, node: exp.Expr) -> Shape:
+        """Apply the column list of `node`'s alias, as in `t(a, b)`."""
+        names = self._column_list(node)
+        if not names:
+            return shape
+        try:
+            columns = self._in_order(shape)
+        except UnlistedError as error:
+            return [Column(name, [Gap(str(error))]) for name in names]
+        renamed = [Column(name, [c]) for name, c in zip(names, columns, strict=False)]
+        return [*renamed, *columns[len(names) :]]
+
+    def _column_list(self, node: exp.Expr) -> list[str]:
+        alias = node.args.get("alias")
+        return [self._name(c) for c in alias.columns] if isinstance(alias, exp.TableAlias) else []
+
+    def _in_order(self, shape: Shape) -> list[Column]:
+        columns = self.expand(shape)
+        if not all(column.placed for column in columns):
+            raise UnlistedError(
+                "columns are matched by position after USING, REPLACE or RENAME; name them"
+            )
+        return columns
+
+    def _name(self, node: exp.Expr) -> str:
+        """Return an identifier as the warehouse stores it."""
+        if not node.args.get("quoted"):
+            strategy = self.dialect.normalization_strategy
+            if strategy is NormalizationStrategy.UPPERCASE:
+                return node.name.upper()
+            if strategy is NormalizationStrategy.LOWERCASE:
+                return node.name.lower()
+        return node.name
+
+
+def _belongs(part: Origin, table: Shape) -> bool:
+    if isinstance(part, Star):
+        return any(isinstance(other, Star) and other.nodes == part.nodes for other in table)
+    return part in table
