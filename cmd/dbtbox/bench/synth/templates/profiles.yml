@@ -1,0 +1,7 @@
+synth:
+  target: <<printf "%q" .>>
+  outputs:
+    <<printf "%q" .>>:
+      type: duckdb
+      path: synth.duckdb
+      threads: 4
