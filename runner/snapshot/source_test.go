@@ -29,16 +29,15 @@ func TestAnEditThatKeepsSizeAndMtimeIsSeen(t *testing.T) {
 	src := newSource(t, layout{"models/a.yml": "a: 1"}, Rules{})
 	later(src)
 	before := take(t, src, false)
-	p, old := filepath.Join(src.Root(), "models/a.yml"), src.stamps["models/a.yml"].stamp
-	dir, err := src.disk.open(filepath.Dir(p))
+	p := filepath.Join(src.Root(), "models/a.yml")
+	old, err := os.Stat(p)
 	must(t, err)
-	defer dir.close()
-	for now := old; now.ctime == old.ctime; { // the source's clock is ahead of the file system's
+	for now := old; now.ModTime().Equal(old.ModTime()); { // until the file system's clock ticks
 		must(t, os.WriteFile(p, []byte("a: 2"), 0o600))
-		must(t, os.Chtimes(p, time.Time{}, time.Unix(0, old.mtime)))
-		_, now, err = dir.stat("a.yml")
+		now, err = os.Stat(p)
 		must(t, err)
 	}
+	must(t, os.Chtimes(p, time.Time{}, old.ModTime()))
 	after := take(t, src, false)
 	if text(t, after, "models/a.yml") != "a: 2" || text(t, before, "models/a.yml") != "a: 1" || after.Hash == before.Hash {
 		t.Error("want the edit in the second snapshot only")
