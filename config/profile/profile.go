@@ -5,7 +5,6 @@
 package profile
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -103,10 +102,13 @@ func untrusted(reason string) error {
 // that was asked for has no fallback.
 func find(l Lookup, d *disk) (string, error) {
 	chosen := l.ProfilesDir
-	if l.Env != nil {
-		engine, _ := l.Env("DBT_ENGINE_PROFILES_DIR")
-		plain, _ := l.Env("DBT_PROFILES_DIR")
-		chosen = cmp.Or(chosen, engine, plain)
+	for _, name := range []string{"DBT_ENGINE_PROFILES_DIR", "DBT_PROFILES_DIR"} {
+		if chosen != "" || l.Env == nil {
+			break
+		}
+		if dir, ok := l.Env(name); ok {
+			chosen = dir
+		}
 	}
 	dirs := []string{l.ProjectDir}
 	if chosen != "" {

@@ -99,8 +99,9 @@ func TestPasswordMayLookLikeJinja(t *testing.T) {
 func TestBadTargetsAreRefusedByName(t *testing.T) {
 	w := newWorld(t)
 	for fields, want := range map[string]string{
-		"path: x":      "`type` is missing",
-		"type: DuckDB": "lower case",
+		"path: x":         "`type` is missing",
+		"type: postgres.": "adapter's name",
+		"type: DuckDB":    "lower case",
 		"type: duckdb, plugins: [{module: gsheet}]":                          "`plugins`",
 		"type: duckdb, module_paths: [lib]":                                  "`module_paths`",
 		"type: duckdb, settings: {http_proxy_password: " + secret + "}":      "`settings.http_proxy_password`",

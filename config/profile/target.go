@@ -3,11 +3,13 @@ package profile
 import (
 	"errors"
 	"fmt"
-	"strings"
+	"regexp"
 )
 
 // placeholder stands in for a value that a job must not see, or that is not set.
 const placeholder = "placeholder"
+
+var adapterName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,63}$`)
 
 // commonKeys are those of every adapter.
 var commonKeys = keys("type threads database schema")
@@ -47,7 +49,7 @@ func (p *Profile) Target(name string) (*Target, error) {
 	t := &Target{Name: name, Type: e.text("type"), Public: map[string]any{}}
 	switch {
 	case e.err != nil:
-	case !plainName.MatchString(t.Type) || t.Type != strings.ToLower(t.Type):
+	case !adapterName.MatchString(t.Type):
 		e.failf("`type` must be an adapter's name in lower case, such as duckdb")
 	case t.Type == "duckdb":
 		p.duckDB(t, e)
