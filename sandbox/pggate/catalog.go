@@ -15,7 +15,7 @@ import (
 var catalogSQL string
 
 // harmless lists volatile functions of the server and its bundled extensions
-// that change nothing. A namesake written in SQL or a procedural language is not covered.
+// that change nothing. A user's namesake in SQL or a procedural language is not covered.
 var harmless = []string{
 	"random", "random_normal", "array_sample", "array_shuffle", "clock_timestamp", "timeofday", "pg_sleep",
 	"gen_random_uuid", "uuidv4", "uuidv7", "uuid_generate_v4", "pg_is_in_recovery",

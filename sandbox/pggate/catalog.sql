@@ -1,8 +1,8 @@
 -- Every name through which a query can reach a function that may write.
 -- Columns: via, schema, name; then the function's schema and name, why it is
--- suspect, and whether it is the server's or an extension's own machine code.
+-- suspect, and whether it is built in or an extension's machine code.
 WITH suspect AS (
-    SELECT p.oid, n.nspname, p.proname, l.lanname IN ('internal', 'c') AS native,
+    SELECT p.oid, n.nspname, p.proname, p.oid < 16384 OR l.lanname = 'c' AS native,
            CASE WHEN p.provolatile = 'v' THEN 'is volatile' ELSE 'can run dynamic SQL' END AS why
     FROM pg_proc p
     JOIN pg_namespace n ON n.oid = p.pronamespace

@@ -104,8 +104,8 @@ func (c *client) readStartup() error {
 	}
 }
 
-// greet ends start-up, telling the client what it needs to read the server's values.
-func (c *client) greet(s *server, pid uint32) error {
+// greet queues the end of start-up, telling the client what it needs to read the server's values.
+func (c *client) greet(s *server, pid uint32) {
 	c.send(&pgproto3.AuthenticationOk{})
 	for _, name := range []string{
 		"server_version", "server_encoding", "client_encoding", "standard_conforming_strings",
@@ -115,7 +115,6 @@ func (c *client) greet(s *server, pid uint32) error {
 	}
 	c.send(&pgproto3.BackendKeyData{ProcessID: pid, SecretKey: make([]byte, 4)})
 	c.send(&pgproto3.ReadyForQuery{TxStatus: 'I'})
-	return c.out.Flush()
 }
 
 // send queues a message. A failure to write shows at the next Flush.

@@ -15,7 +15,8 @@ func (g *Gateway) passThrough(ctx context.Context, c *client) error {
 	defer s.abort()
 	defer context.AfterFunc(ctx, s.abort)()
 	// The process id is the real one, because dbt cancels with pg_terminate_backend.
-	if err := c.greet(s, s.pg.PID()); err != nil {
+	c.greet(s, s.pg.PID())
+	if err := c.out.Flush(); err != nil {
 		return err
 	}
 

@@ -30,8 +30,9 @@ func (s *session) serve(ctx context.Context) error {
 	if err != nil {
 		return s.client.fatal(g.unavailable(ctx, err))
 	}
-	g.readers.put(srv) // greet reads only what was settled at login
-	if err := s.client.greet(srv, 0); err != nil {
+	s.client.greet(srv, 0)
+	g.readers.put(srv)
+	if err := s.client.out.Flush(); err != nil {
 		return err
 	}
 	for {

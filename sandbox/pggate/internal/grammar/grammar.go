@@ -61,7 +61,11 @@ func Parse(ctx context.Context, sql string) ([]byte, error) {
 
 func parse(ctx context.Context, sql string) (tree []byte, err error) {
 	if current == nil {
-		if current, err = instantiate(ctx); err != nil {
+		e, err := sharedEngine()
+		if err == nil {
+			current, err = e.instantiate(ctx)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("start the SQL parser: %w", err)
 		}
 	}

@@ -28,7 +28,8 @@ var parserWasm []byte
 //go:linkname memoryWasm github.com/wasilibs/go-pgquery/internal/wasm.Memory
 var memoryWasm []byte
 
-const memoryPages = 1024 // 64 MiB
+// memoryPages is 48 MiB: room for 1 MiB of ordinary SQL.
+const memoryPages = 768
 
 var cacheRoot atomic.Pointer[string]
 
@@ -117,11 +118,7 @@ type instance struct {
 	parser, memory api.Module
 }
 
-func instantiate(ctx context.Context) (*instance, error) {
-	e, err := sharedEngine()
-	if err != nil {
-		return nil, err
-	}
+func (e *engine) instantiate(ctx context.Context) (*instance, error) {
 	ctx = experimental.WithMemoryAllocator(ctx, allocator.NewNonMoving())
 	memory, err := e.runtime.InstantiateModule(ctx, e.memory, wazero.NewModuleConfig().WithName("env"))
 	if err != nil {
