@@ -92,15 +92,15 @@ func wantRow(t testing.TB, conn *pgconn.PgConn, sql string, want ...string) {
 	}
 }
 
-func wantError(t testing.TB, conn *pgconn.PgConn, sql, code, text string) *pgconn.PgError {
+func wantError(t testing.TB, conn *pgconn.PgConn, sql, code, text string) pgconn.PgError {
 	t.Helper()
 	_, err := run(conn, sql)
 	e, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok || e.Code != code || !strings.Contains(e.Message, text) {
 		t.Errorf("%.200s: got %.400v, want %s with %q", sql, err, code, text)
-		return &pgconn.PgError{}
+		return pgconn.PgError{}
 	}
-	return e
+	return *e
 }
 
 func wantFault(t testing.TB, g *pggate.Gateway, want error) {

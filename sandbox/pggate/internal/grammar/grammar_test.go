@@ -48,7 +48,20 @@ func TestOnlyPrecompileFillsTheCache(t *testing.T) {
 	if want, _ := Parse(t.Context(), sql); err != nil || string(got) != string(want) {
 		t.Errorf("compiled: %s, %v\ninterpreted: %s", got, err, want)
 	}
-	if _, err := in.parse(t.Context(), "select "+strings.Repeat("1+", 100_000)+"1"); !errors.Is(err, ErrTooComplex) {
-		t.Errorf("past the stack: %v", err)
+	in.close(t.Context())
+
+	// Sizes that would take the interpreter seconds.
+	for _, tc := range []struct {
+		item  string
+		bytes int
+		want  error
+	}{{"coalesce(a.b, 1) as x,\n", 1 << 20, nil}, {"a,", 2 << 20, ErrTooComplex}, {"1+", 200_000, ErrTooComplex}} {
+		if in, err = e.instantiate(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := in.parse(t.Context(), "select "+strings.Repeat(tc.item, tc.bytes/len(tc.item))+"1"); !errors.Is(err, tc.want) {
+			t.Errorf("%d bytes of %q: %v, want %v", tc.bytes, tc.item, err, tc.want)
+		}
+		in.close(t.Context())
 	}
 }

@@ -28,8 +28,8 @@ var parserWasm []byte
 //go:linkname memoryWasm github.com/wasilibs/go-pgquery/internal/wasm.Memory
 var memoryWasm []byte
 
-// memoryPages is 48 MiB: room for 1 MiB of ordinary SQL.
-const memoryPages = 768
+// memoryPages is 56 MiB: room for 1 MiB of ordinary SQL.
+const memoryPages = 896
 
 var cacheRoot atomic.Pointer[string]
 
@@ -155,7 +155,11 @@ func (in *instance) parse(ctx context.Context, sql string) ([]byte, error) {
 	}
 	var tree []byte
 	if e := in.word(result + resultError); e != 0 {
-		err = &SyntaxError{string(in.text(e + errorMessage)), int(in.word(e + errorPosition))}
+		message := string(in.text(e + errorMessage))
+		if message == "out of memory" {
+			return nil, ErrTooComplex
+		}
+		err = &SyntaxError{message, int(in.word(e + errorPosition))}
 	} else {
 		tree = in.text(result + resultTree)
 	}
