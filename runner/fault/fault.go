@@ -5,6 +5,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 )
 
@@ -26,9 +27,6 @@ const (
 
 // Codes lists every code.
 var Codes = []Code{InvalidParams, Denied, NoMatch, DBTError, TestsFailed, LimitExceeded, Busy, Unavailable, Internal}
-
-// Valid reports whether c is one of Codes.
-func (c Code) Valid() bool { return slices.Contains(Codes, c) }
 
 // An Error says what happened, to what, and what to do next.
 type Error struct {
@@ -63,6 +61,18 @@ func (e *Error) WithHint(format string, args ...any) *Error {
 // Because sets the cause, and returns e.
 func (e *Error) Because(cause error) *Error {
 	e.Cause = cause
+	return e
+}
+
+// Distrusted corrects an error that a container sent, so that it can't pass for a decision of the
+// runner's or point outside the project. It returns e.
+func (e *Error) Distrusted() *Error {
+	if !slices.Contains(Codes, e.Code) || e.Code == Denied {
+		e.Code = DBTError
+	}
+	if !filepath.IsLocal(e.File) {
+		e.File, e.Line = "", 0
+	}
 	return e
 }
 

@@ -51,7 +51,7 @@ class Events:
         if level == "warn" and name not in _NOT_WARNINGS:
             self.warn(text.removeprefix("[WARNING]").lstrip(": "))
         if text:
-            self._link.send({"type": "log", "text": text, "private": name in _PROJECT_TEXT})
+            self._link.send({"type": "log", "text": text, "printed": name in _PROJECT_TEXT})
 
     def expect(self, total: int) -> None:
         """Announce that this many more nodes will finish."""

@@ -1,10 +1,10 @@
-"""The `load` request: bring the worker's manifest in line with the mounted snapshot."""
+"""The requests that come before a job: they bring the manifest in line with the snapshot."""
 
 import gc
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from dbt.contracts.files import FileHash
@@ -24,6 +24,7 @@ class Loader:
         self._link = link
         self._events = events
         self._project: Project | None = None
+        self._loads = 0
 
     @property
     def project(self) -> Project:
@@ -39,6 +40,7 @@ class Loader:
         path of a saved one. `changed` lists the files that differ from that manifest's.
         """
         previous, self._project = self._project, None
+        self._loads += 1
         start_from, changed = args["start_from"], args["changed"]
         environment.install(args["env"] or {}, args["scratch_dir"])
         os.chdir(args["project_dir"])
@@ -56,22 +58,24 @@ class Loader:
             with parsing_from(manifest, changed or []):
                 project.parse()
         project.graph  # noqa: B018 - a cycle is a failed parse
-        saved = self._save(project.manifest) if args["save"] else 0
-        if args["idle"]:
-            warmup.warm(project)
-            if previous:
-                del previous
-                gc.collect()
         self._project = project
-        return {"saved": saved}
+        return {}
 
-    def _save(self, manifest: Any) -> int:
-        data: bytes = manifest.to_msgpack(parsing.extended_mashumaro_encoder)
-        with self._link.dial("cache") as stream:
+    def save(self, _: Json) -> Json:
+        """Send the manifest to the host's cache, after its length."""
+        data = self.project.manifest.to_msgpack(parsing.extended_mashumaro_encoder)
+        with self._link.dial("cache") as stream, suppress(OSError):  # the host may decline
             stream.sendall(len(data).to_bytes(8, "big"))
             stream.sendall(data)
             stream.recv(1)  # the host closes the stream once it has stored it
-        return len(data)
+        return {}
+
+    def warm(self, _: Json) -> Json:
+        """Use the wait for a job."""
+        warmup.warm(self.project)
+        if self._loads > 1:
+            gc.collect()  # the earlier loads
+        return {}
 
 
 @contextmanager
@@ -113,7 +117,7 @@ def _write_profile(args: Json) -> Place:
     profile = {"target": target, "outputs": {target: args["warehouse"]["profile"]}}
     with open(os.path.join(profiles_dir, "profiles.yml"), "w", encoding="utf-8") as file:
         json.dump({args["profile"]: _literal(profile)}, file, ensure_ascii=False)
-    return Place(args["project_dir"], profiles_dir, args["target_dir"], args["vars"] or {})
+    return Place(args["project_dir"], profiles_dir, args["target_dir"], args["vars"] or "{}")
 
 
 def _literal(value: Any) -> Any:

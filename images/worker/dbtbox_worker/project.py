@@ -1,7 +1,6 @@
 """A loaded dbt project: what dbt's command line builds before it runs a task."""
 
 import copy
-import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -41,11 +40,10 @@ class Place:
     project_dir: str
     profiles_dir: str
     target_dir: str
-    vars: dict[str, Any] | str
+    vars: str  # YAML
 
     def options(self, command: Any) -> list[str]:
         """Return our options for a click command, less those that this dbt lacks."""
-        text = self.vars if isinstance(self.vars, str) else json.dumps(self.vars)
         known = {opt for param in command.params for opt in param.opts + param.secondary_opts}
         options = (
             *_FIXED_OPTIONS,
@@ -53,7 +51,7 @@ class Place:
             f"--profiles-dir={self.profiles_dir}",
             f"--target-path={self.target_dir}",
             f"--log-path={self.profiles_dir}",
-            f"--vars={text}",
+            f"--vars={self.vars}",
         )
         return [option for option in options if option.partition("=")[0] in known]
 

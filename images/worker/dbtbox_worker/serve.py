@@ -28,8 +28,8 @@ def serve(link: Link) -> None:
 
 
 def _answer(loader: Loader, op: str, args: Json) -> Json:
-    if op == "load":
-        return loader.load(args)
+    if prepare := {"load": loader.load, "save": loader.save, "warm": loader.warm}.get(op):
+        return prepare(args)
     gc.freeze()  # what is loaded stays, so that only the job's own garbage is searched
     gc.enable()
     project = loader.project

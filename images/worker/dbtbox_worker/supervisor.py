@@ -10,10 +10,13 @@ import os
 import select
 import signal
 import time
+from contextlib import suppress
 from typing import NoReturn
 
 from dbtbox_worker import frames
 
+EXIT_CRASHED = 1
+EXIT_WORKER_KILLED = 123
 EXIT_DEADLINE = 124
 
 _FIRST_DEADLINE_SECONDS = 300.0  # until the host sets one
@@ -24,7 +27,8 @@ _PR_SET_DUMPABLE = 4
 def split() -> tuple[int, int]:
     """Fork. The parent supervises and never returns; the child gets its link's descriptors."""
     # The worker has the same uid. Without this it could trace us or open our descriptors.
-    if ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0) != 0:
+    prctl = ctypes.CDLL(None).prctl
+    if prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0) != 0:
         raise OSError("cannot protect the supervisor: prctl failed")
     # The kernel drops a signal for PID 1 that has no handler, so have none.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -37,6 +41,10 @@ def split() -> tuple[int, int]:
         _supervise(worker, relay, gone)
     os.close(relay)
     os.close(gone)
+    prctl(_PR_SET_DUMPABLE, 1, 0, 0, 0)  # or it could not use its own /proc entries
+    os.umask(0)  # the host, as another user, must be able to remove what a job writes
+    with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+        score.write("1000")  # so that PID 1 survives to report it
     outbox = os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # a stray print must not corrupt the framing
@@ -70,11 +78,11 @@ def _supervise(worker: int, relay: int, gone: int) -> NoReturn:
 
 
 def _exit_as(worker: int) -> NoReturn:
-    """Exit with the worker's status, as a shell would. It gets a second to produce one."""
+    """Exit with a status that says how the worker ended. It gets a second to do so."""
     for _ in range(100):
         pid, status = os.waitpid(worker, os.WNOHANG)
         if pid:
-            code = os.waitstatus_to_exitcode(status)
-            os._exit(128 - code if code < 0 else code)
+            killed = os.waitstatus_to_exitcode(status) == -signal.SIGKILL
+            os._exit(EXIT_WORKER_KILLED if killed else EXIT_CRASHED)
         time.sleep(0.01)
-    os._exit(1)
+    os._exit(EXIT_CRASHED)

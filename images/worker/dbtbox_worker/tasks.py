@@ -1,12 +1,14 @@
 """dbt's own tasks, run without the writes that they make by themselves."""
 
+import re
 from typing import Any
 
 from dbtbox_worker import errors, selection
 from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
 
-_BROKEN = ("error", "runtime error")
+_BROKEN = ("error", "runtime error", "partial success")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # in the diff of a unit test
 
 
 def run_read_only(project: Project, task: Any, what: str) -> list[Any]:
@@ -38,7 +40,7 @@ def describe(result: Any) -> Json:
         "seconds": round(result.execution_time, 3),
     }
     if result.message:
-        error = errors.from_message(str(result.message))
+        error = errors.from_message(_COLOUR.sub("", str(result.message)))
         entry["message"] = error["message"]
         if status in _BROKEN:
             entry["error"] = error

@@ -21,7 +21,6 @@ def _describe(node: Any, *, verbose: bool) -> Json:
     entry = {"unique_id": node.unique_id, "name": node.name, "resource_type": node.resource_type}
     if verbose:
         entry.update(
-            package=node.package_name,
             path=node.original_file_path,
             materialized=getattr(node.config, "materialized", None),
             tags=getattr(node, "tags", None),

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dbtbox/dbtbox/config"
+	"github.com/dbtbox/dbtbox/runner"
+	"github.com/dbtbox/dbtbox/runner/tools"
+	"github.com/dbtbox/dbtbox/sandbox/docker"
+)
+
+// An app is what every command is wired from.
+type app struct {
+	config *config.Config
+	log    *slog.Logger
+	engine *docker.Engine
+}
+
+func newApp(cmd *cobra.Command) (*app, error) {
+	cfg, err := config.Load(cmd.Root().PersistentFlags())
+	if err != nil {
+		return nil, err
+	}
+	engine, err := docker.Connect(cfg.Engine.Host)
+	if err != nil {
+		return nil, err
+	}
+	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: cfg.LogLevel}))
+	return &app{config: cfg, log: log, engine: engine}, nil
+}
+
+// withRunner calls use with a runner, and returns once the runner has cleaned up.
+func (a *app) withRunner(serving bool, use func(*runner.Runner) error) error {
+	r, err := runner.New(runner.Options{Config: a.config, Engine: a.engine, Tools: tools.All(), Log: a.log, Serving: serving})
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err := r.Close(); err != nil {
+			a.log.Warn("clean-up is left for the next start", "cause", err)
+		}
+	}()
+	return use(r)
+}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dbtbox/dbtbox/runner"
+)
+
+// params turns a command's flags and words into a tool's arguments.
+type params struct {
+	given      map[string]any
+	positional *runner.Param
+	cmd        *cobra.Command
+	lists      []listFlag
+}
+
+// A listFlag is one use of a list's flag, and how many words came before it.
+type listFlag struct {
+	name   string
+	atWord int
+}
+
+func addParams(cmd *cobra.Command, tool *runner.Tool) *params {
+	ps := &params{given: map[string]any{}, cmd: cmd}
+	for _, p := range tool.Params() {
+		if p.Global || p.Legacy {
+			continue
+		}
+		if p.Positional {
+			ps.positional = &p
+			cmd.Use += " [" + p.Name + "]"
+		}
+		names, shorthand := []string{p.Name}, ""
+		for _, alias := range p.Aliases {
+			if len(alias) == 1 {
+				shorthand = alias
+			} else {
+				names = append(names, alias)
+			}
+		}
+		help := p.Help
+		if len(names) > 1 {
+			help += " Also --" + strings.Join(names[1:], ", --") + "."
+		}
+		if p.Execution {
+			help += " Makes it an EXECUTION job."
+		}
+		for i, name := range names {
+			flag := cmd.Flags().VarPF(paramValue{p, ps}, strings.ReplaceAll(name, "_", "-"), shorthand, help)
+			flag.Hidden, shorthand = i > 0, ""
+			if p.Kind == runner.KindBool {
+				flag.NoOptDefVal, flag.DefValue = "true", "false"
+			}
+			if p.Choices != nil {
+				completeWith(cmd, flag.Name, p.Choices...)
+			}
+		}
+	}
+	cmd.Flags().SortFlags = false
+	return ps
+}
+
+// arguments returns the call's arguments. As in dbt, `-s a b --exclude c d` gives each list the
+// words that follow its flag.
+func (ps *params) arguments(words []string) (json.RawMessage, error) {
+	for i, word := range words {
+		list := ""
+		for _, used := range ps.lists {
+			if used.atWord <= i {
+				list = used.name
+			}
+		}
+		switch p := ps.positional; {
+		case list != "":
+			ps.add(list, word)
+		case p != nil && p.Kind == runner.KindList:
+			ps.add(p.Name, word)
+		case p != nil && ps.given[p.Name] == nil:
+			ps.given[p.Name] = word
+		default:
+			return nil, fmt.Errorf("unexpected argument %q", word)
+		}
+	}
+	return json.Marshal(ps.given)
+}
+
+func (ps *params) add(name, item string) {
+	list, _ := ps.given[name].([]string)
+	ps.given[name] = append(list, item)
+}
+
+// A paramValue is a pflag.Value.
+type paramValue struct {
+	runner.Param
+	params *params
+}
+
+func (v paramValue) String() string { return "" }
+
+func (v paramValue) Type() string {
+	return map[runner.Kind]string{
+		runner.KindString: "string", runner.KindBool: "bool", runner.KindInteger: "int", runner.KindList: "list", runner.KindYAML: "yaml",
+	}[v.Kind]
+}
+
+func (v paramValue) Set(text string) (err error) {
+	ps := v.params
+	switch v.Kind {
+	case runner.KindBool:
+		ps.given[v.Name], err = strconv.ParseBool(text)
+	case runner.KindInteger:
+		ps.given[v.Name], err = strconv.Atoi(text)
+	case runner.KindList:
+		ps.add(v.Name, text)
+		ps.lists = append(ps.lists, listFlag{v.Name, ps.cmd.Flags().NArg()})
+	default:
+		ps.given[v.Name] = text
+	}
+	if err != nil {
+		return fmt.Errorf("it must be of type %s", v.Kind)
+	}
+	return nil
+}

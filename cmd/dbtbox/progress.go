@@ -1,0 +1,60 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/dbtbox/dbtbox/runner"
+	"github.com/dbtbox/dbtbox/runner/text"
+)
+
+const (
+	eraseLine = "\r\x1b[K"
+	barWidth  = 20
+)
+
+// A progress shows a job's events. On a terminal it keeps one status line up to date, and leaves
+// on the screen only what the project printed. In a pipe it writes dbt's log, a plain line each.
+type progress struct {
+	out   io.Writer
+	width int // 0 if out is no terminal
+	bar   string
+}
+
+func newProgress(out io.Writer) *progress {
+	p := &progress{out: out}
+	if f, ok := out.(*os.File); ok && os.Getenv("TERM") != "dumb" {
+		if width, _, err := term.GetSize(int(f.Fd())); err == nil {
+			p.width = width
+		}
+	}
+	return p
+}
+
+func (p *progress) show(e runner.Event) {
+	switch {
+	case p.width == 0:
+		if e.Total == 0 {
+			fmt.Fprintln(p.out, text.Clean(e.Text))
+		}
+		return
+	case e.Printed:
+		fmt.Fprintln(p.out, eraseLine+text.Clean(e.Text))
+		e.Text = ""
+	case e.Total > 0:
+		filled := int(min(max(float64(e.Done)/float64(e.Total), 0), 1) * barWidth)
+		p.bar = fmt.Sprintf("%s%s %d/%d ", strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled), e.Done, e.Total)
+	}
+	line := []rune(p.bar + text.OneLine(e.Text))
+	fmt.Fprint(p.out, eraseLine+string(line[:min(len(line), p.width-1)]))
+}
+
+func (p *progress) clear() {
+	if p.width > 0 {
+		fmt.Fprint(p.out, eraseLine)
+	}
+}

@@ -1,0 +1,43 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// ServeStdio serves one client until it closes in or ctx ends. When ctx ends it first waits for
+// the calls under way.
+func (s *Server) ServeStdio(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error {
+	err := s.sdk.Run(ctx, &sdk.IOTransport{Reader: in, Writer: out})
+	if ctx.Err() != nil || errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// Check initialises the server for a client in this process, and returns how many tools it lists.
+func (s *Server) Check(ctx context.Context) (int, error) {
+	session, err := s.connect(ctx, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer session.Close()
+	listed, err := session.ListTools(ctx, nil)
+	if err != nil {
+		return 0, fmt.Errorf("list the tools: %w", err)
+	}
+	return len(listed.Tools), nil
+}
+
+// connect returns the session of a client in this process.
+func (s *Server) connect(ctx context.Context, opts *sdk.ClientOptions) (*sdk.ClientSession, error) {
+	ours, theirs := sdk.NewInMemoryTransports()
+	if _, err := s.sdk.Connect(ctx, ours, nil); err != nil {
+		return nil, err
+	}
+	return sdk.NewClient(&sdk.Implementation{Name: "dbtbox-check"}, opts).Connect(ctx, theirs, nil)
+}

@@ -1,0 +1,98 @@
+package runner
+
+import (
+	"encoding/json"
+	"reflect"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+// InputSchema describes the parameters that agents are told of.
+func (t *Tool) InputSchema() *jsonschema.Schema {
+	s := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}}
+	for _, p := range t.Params() {
+		if p.Execution || p.Legacy {
+			continue
+		}
+		s.Properties[p.Name] = p.schema()
+		s.PropertyOrder = append(s.PropertyOrder, p.Name)
+		if p.Required {
+			s.Required = append(s.Required, p.Name)
+		}
+	}
+	return s
+}
+
+// OutputSchema describes the tool's results, failures included. Models read it on every turn, so
+// it stops at the fields of a list's items, and leaves out what any other tool's would repeat.
+func (t *Tool) OutputSchema() *jsonschema.Schema {
+	s := schemaOf(t.out, 2)
+	for name, kind := range map[string]string{"job_id": "string", "status": "string", "warnings": "array", "error": "object"} {
+		s.Properties[name] = &jsonschema.Schema{Type: kind}
+	}
+	return s
+}
+
+var rawMessage = reflect.TypeFor[json.RawMessage]()
+
+// schemaOf describes t's JSON, with the fields of objects down to a depth.
+func schemaOf(t reflect.Type, depth int) *jsonschema.Schema {
+	switch kind := t.Kind(); {
+	case t == rawMessage || kind == reflect.Interface:
+		return &jsonschema.Schema{}
+	case kind == reflect.Pointer:
+		return schemaOf(t.Elem(), depth) // such fields are omitted when nil
+	case kind == reflect.String || t.Implements(textMarshaler):
+		return &jsonschema.Schema{Type: "string"}
+	case kind == reflect.Bool:
+		return &jsonschema.Schema{Type: "boolean"}
+	case kind == reflect.Float64:
+		return &jsonschema.Schema{Type: "number"}
+	case kind == reflect.Slice && depth > 0 && t.Elem().Kind() == reflect.Struct:
+		return &jsonschema.Schema{Type: "array", Items: schemaOf(t.Elem(), depth)}
+	case kind == reflect.Slice:
+		return &jsonschema.Schema{Type: "array"}
+	case kind == reflect.Map || kind == reflect.Struct && depth == 0:
+		return &jsonschema.Schema{Type: "object"}
+	case kind == reflect.Struct:
+		s := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}}
+		for _, field := range reflect.VisibleFields(t) {
+			if name := jsonName(field); name != "" {
+				s.Properties[name] = schemaOf(field.Type, depth-1)
+			}
+		}
+		return s
+	}
+	return &jsonschema.Schema{Type: "integer"}
+}
+
+var textMarshaler = reflect.TypeFor[interface{ MarshalText() ([]byte, error) }]()
+
+// jsonName returns the name in a field's json tag, or "" if it has none.
+func jsonName(field reflect.StructField) string {
+	name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+	if name == "-" {
+		return ""
+	}
+	return name
+}
+
+func (p Param) schema() *jsonschema.Schema {
+	s := &jsonschema.Schema{Description: p.Help}
+	if p.Shared {
+		s.Description = "" // the server's instructions explain these once
+	}
+	switch p.Kind {
+	case KindList:
+		s.Types, s.Items = []string{"string", "array"}, &jsonschema.Schema{Type: "string"}
+	case KindYAML:
+		s.Types = []string{"object", "string"}
+	default:
+		s.Type = string(p.Kind)
+	}
+	for _, choice := range p.Choices {
+		s.Enum = append(s.Enum, choice)
+	}
+	return s
+}
