@@ -43,9 +43,7 @@ func Claim(stateDir string) (*Owner, error) {
 	}
 	defer registry.Close()
 
-	host, _ := os.Hostname() // without it, the realm is only less particular
-	realm := sha256.Sum256([]byte(host + "\x00" + root))
-	o := &Owner{ID: strings.ToLower(rand.Text()[:16]), Realm: hex.EncodeToString(realm[:8]), root: root}
+	o := &Owner{ID: strings.ToLower(rand.Text()[:16]), Realm: Realm(stateDir), root: root}
 	o.Dir = filepath.Join(root, o.ID)
 	if err := os.Mkdir(o.Dir, 0o700); err != nil {
 		return nil, err
@@ -54,6 +52,13 @@ func Claim(stateDir string) (*Owner, error) {
 		return nil, errors.Join(err, os.Remove(o.Dir))
 	}
 	return o, nil
+}
+
+// Realm returns the realm of a state folder's owners.
+func Realm(stateDir string) string {
+	host, _ := os.Hostname() // without it, the realm is only less particular
+	sum := sha256.Sum256([]byte(host + "\x00" + stateDir))
+	return hex.EncodeToString(sum[:8])
 }
 
 // Alive reports whether the owner with this id still runs. In doubt it says yes.
