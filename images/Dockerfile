@@ -22,10 +22,12 @@ FROM system
 COPY --from=packages /opt/dbtbox /opt/dbtbox
 ENV PATH=/opt/dbtbox/bin:$PATH LANG=C.UTF-8 DO_NOT_TRACK=1
 
-# The worker comes last, so that an edit to it rebuilds in seconds.
+# Baking takes a run of dbt, so it gets a layer that an edit to the rest of the worker keeps.
+COPY dbtbox_worker/speedups /opt/dbtbox/site-packages/dbtbox_worker/speedups
+RUN python -I -B -m dbtbox_worker.speedups
+
 COPY dbtbox_worker /opt/dbtbox/site-packages/dbtbox_worker
 RUN python -I -m compileall -q --invalidation-mode unchecked-hash /opt/dbtbox/site-packages/dbtbox_worker
-RUN python -I -m dbtbox_worker.bake
 
 USER 65534:65534
 ENTRYPOINT ["/opt/dbtbox/bin/python", "-I", "-m", "dbtbox_worker"]
