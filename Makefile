@@ -45,8 +45,9 @@ demo: setup ## Show dbtbox at work on the example project
 docs: ## Regenerate the tool reference
 	go test ./runner/tools -run TestDocs -update
 
-bench: setup ## Measure dbtbox against plain dbt
-	go run ./cmd/dbtbox/bench
+BENCH ?= .
+bench: setup .tools/peers/installed ## Measure dbtbox beside other servers and plain dbt; BENCH=regexp picks some
+	go test ./cmd/dbtbox/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 -args -out "$(CURDIR)/.tools/bench" $(BENCH_FLAGS)
 
 install: build ## Install dbtbox in PREFIX/bin (under DESTDIR, if set)
 	install -d "$(DESTDIR)$(PREFIX)/bin"
@@ -65,3 +66,6 @@ $(GOLANGCI_LINT):
 	$(or $(PYTHON),$(error Python 3.11 or newer is needed, with its venv module (on Debian, python3-venv))) -m venv --clear "$(VENV)"
 	"$(VENV)/bin/pip" install --quiet --no-deps --no-compile $(addprefix -r ,$^)
 	touch $@
+
+.tools/peers/installed: .tools/venv/installed cmd/dbtbox/bench/peers.sh
+	cmd/dbtbox/bench/peers.sh "$(VENV)/bin/uv" "$(PYTHON)" "$(CURDIR)/$(@D)"

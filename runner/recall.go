@@ -34,7 +34,7 @@ func Recall[T any](ctx context.Context, j *Job, op string, args any) (*T, error)
 		j.cached, j.parseWarnings = true, found.Parse.Warnings
 		j.note(worker.Reply{MissingEnv: found.Parse.MissingEnv})
 		j.note(found.Reply)
-		j.runner.pool.Wake(j.project)
+		j.runner.pool.Touch(j.project)
 		if value, ok := found.value.(*T); ok {
 			return value, nil
 		}

@@ -75,7 +75,7 @@ type Pool[M Member] struct {
 	lanes map[Lane[M]]*lane[M]
 }
 
-// New returns an empty pool. A lane begins to fill at its first Wake or Claim.
+// New returns an empty pool. A lane begins to fill when it is first used.
 func New[M Member](opts Options) *Pool[M] {
 	p := &Pool[M]{opts: opts, lanes: map[Lane[M]]*lane[M]{}}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
@@ -90,6 +90,13 @@ func (p *Pool[M]) Wake(source Lane[M]) {
 		l.holdUntil = time.Time{}
 		l.nudge()
 	}
+}
+
+// Touch tells the pool that a lane is in use, by a job that needed no member.
+func (p *Pool[M]) Touch(source Lane[M]) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.use(source)
 }
 
 // Claim takes the lane's best member for a job with this goal key, waiting for it if it is still

@@ -41,6 +41,8 @@ class Loader:
         """
         previous, self._project = self._project, None
         self._loads += 1
+        if previous:
+            previous.close()
         start_from, changed = args["start_from"], args["changed"]
         environment.install(args["env"] or {}, args["scratch_dir"])
         os.chdir(args["project_dir"])

@@ -96,6 +96,10 @@ class Project:
         self.manifest.build_flat_graph()
         self.warehouse.attach(self.adapter)
 
+    def close(self) -> None:
+        """End the invocation, before another Project begins. The manifest stays usable."""
+        self._context.close()
+
     @property
     def adapter(self) -> Any:
         """The adapter, which exists once the project is parsed."""

@@ -2,24 +2,28 @@
 
 from contextlib import suppress
 
-from dbt.task.compile import CompileTask
+from dbt_common.clients.jinja import template_cache
 
-from dbtbox_worker import selection
 from dbtbox_worker.project import Project
+
+_MAX_TEMPLATES = 50
 
 
 def warm(project: Project) -> None:
-    """Take the path of a typical request once, with no warehouse and none of the project's SQL."""
+    """Take the path of a typical request once, with no warehouse and no model's SQL."""
     # Whatever fails here fails again for the job that needs it, and is reported then.
     with suppress(Exception):
+        manifest = project.manifest
         for command in ("list", "test", "compile", "show"):
             project.become(command)
         project.compile(project.inline("select {{ 1 }}"))
         project.warehouse.warm()
-        project.become("compile", **selection.flags({"models": ["resource_type:seed"]}))
-        selector = project.task(CompileTask).get_node_selector()
-        selector.get_method("fqn", [])
-        for node in project.manifest.nodes.values():
-            if node.resource_type == "model":
-                node.to_dict(omit_none=True)  # mashumaro writes its code at first use
-                break
+        _ = manifest.ref_lookup, manifest.source_lookup  # built at first use
+
+        models = [node for node in manifest.nodes.values() if node.resource_type == "model"]
+        for model in models[:1]:  # mashumaro writes a class's code at first use
+            model.to_dict(omit_none=True)
+            str(project.adapter.Relation.create_from(project.config, model))
+        used = {macro: None for model in models for macro in model.depends_on.macros}
+        for macro in list(used)[:_MAX_TEMPLATES]:
+            template_cache.get_node_template(manifest.macros[macro])

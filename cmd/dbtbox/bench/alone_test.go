@@ -1,0 +1,98 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dbtbox/dbtbox/cmd/dbtbox/bench/synth"
+)
+
+func BenchmarkInitialize(b *testing.B) {
+	c := generated(largeModels).checkOut(b, nil)
+	starts := repeat(2**samples, 0, func(int) time.Duration {
+		server := c.dbtbox()
+		defer server.close()
+		return server.started
+	})
+	figures.note("Process start to `initialize` answered, 2000 models", "%s", starts)
+}
+
+// BenchmarkGrowth shows how time and memory follow the project's size, and times the tools that
+// answer from the manifest.
+func BenchmarkGrowth(b *testing.B) {
+	for _, models := range []int{largeModels / 10, largeModels} {
+		c := generated(models).checkOut(b, nil)
+		c.env = append(c.env, "DBTBOX_POOL_SIZE=1")
+		server := c.dbtbox()
+		cold := server.call("dbt_parse", nil, "model")
+		compile := repeat(*slowSamples, *gap, func(int) time.Duration { return server.call("dbt_compile", args{"models": c.model}, "select") })
+		edit := repeat(*slowSamples, 2**gap, func(int) time.Duration { return server.call("dbt_compile", args{"models": c.model}, c.edit()) })
+		time.Sleep(*gap)
+		figures.note(c.name+": clean parse, compile, call after an edit", "%s, %s, %s", short(cold), short(compile.median()), short(edit.median()))
+		figures.note(c.name+": memory of dbtbox, of a waiting container", "%.0f MB, %s", server.peakMB(), waitingMemory(b))
+		if models == largeModels {
+			measureExploring(c, server)
+		}
+		server.close()
+	}
+}
+
+// waitingMemory asks the engine about the one container that an otherwise idle machine has.
+func waitingMemory(b *testing.B) string {
+	b.Helper()
+	id, err := exec.Command("docker", "ps", "--quiet", "--latest", "--filter", "label=dbtbox.owner").Output()
+	must(b, err)
+	usage, err := exec.Command("docker", "stats", "--no-stream", "--format", "{{.MemUsage}}", strings.TrimSpace(string(id))).Output()
+	must(b, err)
+	used, _, _ := strings.Cut(string(usage), " /")
+	return used
+}
+
+func measureExploring(c *checkout, server *server) {
+	leaf := synth.Leaf(c.models)
+	for _, call := range []struct {
+		tool      string
+		arguments args
+		want      string
+	}{
+		{"dbt_search", args{"query": "paid amount"}, "paid"},
+		{"dbt_lineage", args{"node": c.model, "direction": "both"}, c.model},
+		{"dbt_describe", args{"node": c.model, "offline": true}, c.model},
+	} {
+		sample := func(int) time.Duration { return server.call(call.tool, call.arguments, call.want) }
+		sample(0)
+		time.Sleep(*gap)
+		figures.note(fmt.Sprintf("%s: `%s`, once parsed", c.name, call.tool), "%s", repeat(2**samples, 0, sample))
+	}
+	figures.note(c.name+": column lineage of a leaf, upstream", "%s", repeat(*slowSamples, *gap, func(int) time.Duration {
+		return server.call("dbt_lineage", args{"node": leaf, "column": "amount", "direction": "upstream"}, "amount")
+	}))
+	figures.note(c.name+": memory of dbtbox after those", "%.0f MB", server.peakMB())
+}
+
+// BenchmarkDiff shows that dbtbox's memory doesn't follow the size of the table that is compared.
+func BenchmarkDiff(b *testing.B) {
+	for _, rows := range []int{10_000, 1_000_000} {
+		c := example.checkOut(b, nil)
+		model := func(amount string) {
+			must(b, os.WriteFile(filepath.Join(c.dir, "models/big.sql"), fmt.Appendf(nil,
+				"{{ config(materialized='table') }} select range as id, %s as amount, 'row ' || range as label from range(%d)", amount, rows), 0o644))
+		}
+		model("range % 100")
+		c.run("dbtbox", "run", "--select", "big")
+		model("range % 100 + (range % 10 = 0)::int")
+		server := c.dbtbox()
+		diff := func(int) time.Duration {
+			return server.call("dbt_diff", args{"models": "big", "key": "id"}, fmt.Sprint(rows/10))
+		}
+		diff(0)
+		took := repeat(*slowSamples, *gap, diff)
+		figures.note(fmt.Sprintf("Diff of %d rows: time, memory of dbtbox", rows), "%s, %.0f MB", short(took.median()), server.peakMB())
+		server.close()
+	}
+}

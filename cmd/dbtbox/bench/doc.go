@@ -1,0 +1,3 @@
+// Package bench measures dbtbox beside dbt-mcp, dbt-core-mcp and plain dbt, on one machine in one
+// run. It has only benchmarks, which `make bench` runs; docs/performance.md has the method.
+package bench
