@@ -45,6 +45,7 @@ func (p *project) Tidy(ctx context.Context) {
 		return
 	}
 	p.epoch.Add(1)
+	p.runner.Log.Debug("a clean parse replaced the derived one", "project", p.dir)
 }
 
 func (p *project) parseClean(ctx context.Context) error {
@@ -109,6 +110,7 @@ func (g *goal) Prepare(ctx context.Context, w *worker.Worker) error {
 		return errors.Join(err, errors.New("the container ended"))
 	}
 	// A project that doesn't parse leaves a good container, which has the error ready for its job.
+	g.project.runner.Log.Debug("container is waiting", "container", w.ID(), "snapshot", g.plan.input.Snapshot.Hash)
 	go w.SetBackground(false) // now, while nobody waits for the engine
 	return w.Rest()
 }
