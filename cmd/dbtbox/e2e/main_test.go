@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,6 +11,7 @@ import (
 
 var (
 	binary  string // the dbtbox under test
+	image   string // the tag of its job image
 	scratch string // lasts as long as the test binary
 )
 
@@ -35,8 +37,17 @@ func setUpAndRun(m *testing.M) (status int, err error) {
 			return 0, fmt.Errorf("build dbtbox: %w\n%s", err, out)
 		}
 	}
-	if out, err := exec.Command(binary, "image", "build").CombinedOutput(); err != nil {
-		return 0, fmt.Errorf("these tests need an engine and the job image; run `make setup`: %w\n%s", err, out)
+	var log bytes.Buffer
+	build := exec.Command(binary, "image", "build")
+	build.Stderr = &log
+	tag, err := build.Output()
+	if err != nil {
+		return 0, fmt.Errorf("these tests need an engine and the job image; run `make setup`: %w\n%s", err, &log)
+	}
+	image = string(bytes.TrimSpace(tag))
+	// The image of testcontainers' reaper can't always be pulled, and our containers end by themselves.
+	if err := os.Setenv("TESTCONTAINERS_RYUK_DISABLED", "true"); err != nil {
+		return 0, err
 	}
 	return m.Run(), nil
 }
