@@ -31,6 +31,8 @@ TableKey = tuple[str, ...]
 
 def table_key(table: exp.Table) -> TableKey:
     """Return what two mentions of one table have in common."""
+    if isinstance(table.this, exp.Func):  # a source may be a call, such as read_csv(…)
+        return (table.this.sql(comments=False),)
     return tuple(part.name.lower() for part in table.parts)
 
 
@@ -230,6 +232,8 @@ class Reader:
         elif isinstance(inner, exp.Query):
             shape = self._renamed(self.query(inner, scope), node)
             name = name or inner.alias
+        elif isinstance(node, exp.Table) and table_key(node) in self.tables:
+            shape = self._table(node, scope)
         else:
             shape = self._function(node, scope)
         for pivot in node.args.get("pivots") or []:

@@ -1,0 +1,115 @@
+"""A dbt project, as the graph that sql.column_lineage traces."""
+
+import copy
+import csv
+import os
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from dbt.compilation import Compiler
+from dbt_common.exceptions import DbtBaseException
+
+from dbtbox_worker import errors, relations
+from dbtbox_worker.project import Project
+from dbtbox_worker.sql.column_lineage import CompileError, dialect_for
+
+_WITH_COLUMNS = ("model", "snapshot", "seed", "source")
+_MAX_REASON = 300
+
+
+class LineageSource:
+    """Compiles a model only when it is asked for, and leaves the manifest as it was.
+
+    The warehouse is asked only about tables that no SQL describes. If it is down the trace goes
+    on with the documented columns, but the host's Job.Ask still returns its fault with the answer.
+    """
+
+    def __init__(self, project: Project) -> None:
+        project.become("compile")
+        self._project = project
+        self._graph = project.graph.graph
+        self._compiled: dict[str, str] = {}
+        self.dialect = dialect_for(project.adapter.type())
+
+    def parents(self, unique_id: str) -> list[str]:
+        """Return the nodes with columns that this one reads."""
+        return _with_columns(self._graph.predecessors(unique_id))
+
+    def children(self, unique_id: str) -> list[str]:
+        """Return the nodes with columns that read this one."""
+        return _with_columns(self._graph.successors(unique_id))
+
+    def relation(self, unique_id: str) -> str:
+        """Return the node's name as compiled SQL spells it."""
+        return relations.name(self._project, self._node(unique_id))
+
+    def sql(self, unique_id: str) -> str | None:
+        """Return the SQL of a full refresh, in which ephemeral parents are only named."""
+        node = self._node(unique_id)
+        if not _has_sql(node):
+            return None
+        if unique_id not in self._compiled:
+            self._compiled[unique_id] = self._compile(node)
+        return self._compiled[unique_id]
+
+    def columns(self, unique_id: str) -> Collection[str] | None:
+        """Return a list of all the node's columns, or a set of some."""
+        node = self._node(unique_id)
+        if node.resource_type == "seed":
+            return _header(node)
+        known = {name.strip('"`') for name in node.columns}
+        if node.resource_type == "snapshot":
+            return known | _snapshot_columns(node)
+        if _has_sql(node):  # its table may predate an edit
+            return known
+        try:
+            built = [name for name, _ in relations.columns(self._project, node)]
+        except (DbtBaseException, errors.JobError):
+            return known
+        return built if built and node.resource_type == "source" else {*built} or known
+
+    def _node(self, unique_id: str) -> Any:
+        return self._project.manifest.expect(unique_id)
+
+    def _compile(self, node: Any) -> str:
+        if node.compiled:
+            return str(node._pre_injected_sql or node.compiled_code)
+        project = self._project
+        try:
+            with project.warehouse.connection():
+                # dbt's own is_incremental() needs the warehouse.
+                compiled = Compiler(project.config)._compile_code(
+                    copy.deepcopy(node), project.manifest, {"is_incremental": lambda: False}
+                )
+        except Exception as exc:  # a template can raise anything
+            cause = errors.find(exc, errors.JobError) or exc
+            raise CompileError(" ".join(str(cause).split())[:_MAX_REASON]) from exc
+        return str(compiled.compiled_code)
+
+
+def _with_columns(unique_ids: Iterable[str]) -> list[str]:
+    return sorted(one for one in unique_ids if one.partition(".")[0] in _WITH_COLUMNS)
+
+
+def _has_sql(node: Any) -> bool:
+    return (
+        node.resource_type in ("model", "snapshot")
+        and node.language == "sql"
+        and bool(
+            node.raw_code  # a model of another project has none
+        )
+    )
+
+
+def _header(seed: Any) -> list[str] | None:
+    path = os.path.join(seed.root_path, seed.original_file_path)
+    with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
+        return next(csv.reader(file, delimiter=seed.config.delimiter), None)
+
+
+def _snapshot_columns(snapshot: Any) -> set[str]:
+    """Return the columns that dbt adds to a snapshot's query."""
+    names = dict(snapshot.config.snapshot_table_column_names)
+    if snapshot.config.get("hard_deletes") != "new_record":
+        names.pop("dbt_is_deleted", None)
+    return set(names.values())

@@ -1,0 +1,38 @@
+"""A node's relation: its name in SQL, and the columns that the warehouse has for it."""
+
+from typing import Any
+
+from dbtbox_worker.project import Project
+
+Columns = list[tuple[str, str]]  # name and type
+
+# An empty query gives these their own types, even for files and materialised views, which
+# their catalogues leave out.
+_TYPED_RESULTS = ("duckdb", "postgres")
+
+
+def name(project: Project, node: Any) -> str:
+    """Return what a ref() or source() of the node renders as."""
+    relations = project.adapter.Relation
+    if node.is_ephemeral_model:
+        return str(relations.add_ephemeral_prefix(node.identifier))
+    return str(relations.create_from(project.config, node))
+
+
+def columns(project: Project, node: Any) -> Columns:
+    """Return the columns of the node's table. If it has none, raise or return an empty list."""
+    adapter = project.adapter
+    if adapter.type() in _TYPED_RESULTS:
+        return query_columns(project, f"select * from {name(project, node)}")
+    with project.warehouse.connection():
+        found = adapter.get_columns_in_relation(adapter.Relation.create_from(project.config, node))
+    return [(column.name, column.data_type) for column in found]
+
+
+def query_columns(project: Project, sql: str) -> Columns:
+    """Return the columns that a query would give, without reading its rows."""
+    adapter, empty = project.adapter, f"select * from (\n{sql}\n) as described where 1 = 0"
+    if adapter.type() in _TYPED_RESULTS:
+        return project.warehouse.fetch(empty, 0).columns
+    with project.warehouse.connection():
+        return [(c.name, c.data_type) for c in adapter.get_column_schema_from_query(empty)]
