@@ -10,7 +10,7 @@ var runOperation = runner.Define(runner.Definition[runOperationInput, executionO
 	Name:        "dbt_run_operation",
 	Class:       runner.Execution,
 	Description: "Run a macro with write access to the warehouse.",
-	Example:     "dbtbox run-operation count_rows --args '{model: rides}'",
+	Example:     "dbtbox run-operation count_rows --args '{model_name: rides}'",
 	Run: func(ctx context.Context, job *runner.Job, in *runOperationInput) (*executionOutput, error) {
 		options := []string{in.Macro}
 		if in.Args != "" {

@@ -4,11 +4,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
+	"io"
 	"os/exec"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -21,6 +22,7 @@ type args = map[string]any
 type client struct {
 	*sdk.ClientSession
 	process *exec.Cmd
+	stdin   io.WriteCloser
 	stderr  syncBuffer
 	// progress gets the progress notifications, and drops those that it has no room for.
 	progress chan *sdk.ProgressNotificationParams
@@ -34,7 +36,10 @@ func (p *project) serve(flags ...string) *client {
 	c := &client{process: p.command(flags...), progress: make(chan *sdk.ProgressNotificationParams, 1000), schemas: map[string]*jsonschema.Resolved{}}
 	c.process.Env = append([]string{"DBTBOX_POOL_SIZE=1"}, c.process.Env...)
 	c.process.Stderr = &c.stderr
-	var err error
+	stdout, err := c.process.StdoutPipe()
+	p.must(err)
+	c.stdin, err = c.process.StdinPipe()
+	p.must(errors.Join(err, c.process.Start()))
 	c.ClientSession, err = sdk.NewClient(&sdk.Implementation{Name: "e2e"}, &sdk.ClientOptions{
 		ProgressNotificationHandler: func(_ context.Context, req *sdk.ProgressNotificationClientRequest) {
 			select {
@@ -42,7 +47,7 @@ func (p *project) serve(flags ...string) *client {
 			default:
 			}
 		},
-	}).Connect(p.t.Context(), &sdk.CommandTransport{Command: c.process, TerminateDuration: time.Minute}, nil)
+	}).Connect(p.t.Context(), &sdk.IOTransport{Reader: stdout, Writer: c.stdin}, nil)
 	if err != nil {
 		p.t.Fatalf("connect: %v\n%s", err, c.stderr.String())
 	}
@@ -66,10 +71,19 @@ func (p *project) serve(flags ...string) *client {
 	return c
 }
 
+// Close leaves as a client does, and waits for the server to exit.
+func (c *client) Close() error {
+	_ = c.ClientSession.Close() // it fails if the server has gone
+	if c.process.ProcessState != nil {
+		return nil
+	}
+	return c.process.Wait()
+}
+
 // call calls a tool, and checks what must hold of every result.
 func (c *client) call(t *testing.T, tool string, arguments args) result {
 	t.Helper()
-	res, err := c.CallTool(t.Context(), &sdk.CallToolParams{Name: tool, Arguments: arguments})
+	res, err := c.CallTool(t.Context(), &sdk.CallToolParams{Name: tool, Arguments: arguments, Meta: sdk.Meta{"progressToken": "p"}})
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", tool, err, c.stderr.String())
 	}

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 const (
@@ -131,6 +133,13 @@ func (p *project) fingerprint() map[string]string {
 		return nil
 	}))
 	return all
+}
+
+func (p *project) mustBeUnchanged(before map[string]string) {
+	p.t.Helper()
+	if diff := cmp.Diff(before, p.fingerprint()); diff != "" {
+		p.t.Fatalf("the project changed:\n%s", diff)
+	}
 }
 
 // command returns dbtbox, to be run in the project as its operator.

@@ -14,6 +14,7 @@ E = TypeVar("E", bound=BaseException)
 
 _MAX_MESSAGE = 4000
 _MAX_STATEMENT = 300
+_NO_FILE = " (from remote system.sql)"  # what dbt calls a caller's SQL
 _FILE = re.compile(r"(?:\(|Error reading \S+: |\bin |\bat )([^\s()][^()\n]*?\.(?:sql|ya?ml|py|csv|md))\b")
 _LINE = re.compile(r"^\s*(?:Syntax error near )?line (\d+)\s*$", re.MULTILINE)
 _COMMENT = re.compile(r"^\s*/\*.*?\*/\s*", re.DOTALL)
@@ -78,7 +79,7 @@ def describe(exc: BaseException, statement: str = "") -> Json:
 
 def from_message(message: str) -> Json:
     """Describe a failure of which dbt kept only the text."""
-    message = message.replace(os.getcwd() + "/", "").strip()[:_MAX_MESSAGE]
+    message = message.replace(os.getcwd() + "/", "").replace(_NO_FILE, "").strip()[:_MAX_MESSAGE]
     error: Json = {"code": "dbt_error", "message": message}
     if file := _locate(message):
         error["file"] = file

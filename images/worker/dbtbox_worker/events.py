@@ -21,7 +21,15 @@ _NOT_WARNINGS = frozenset(
         "RunResultWarningMessage",
     }
 )
-_UNHELPFUL = frozenset({"Formatting", "MainStackTrace", "UnableToPartialParse"})
+_UNHELPFUL = frozenset(
+    {
+        "AdapterRegistered",
+        "Formatting",
+        "MainReportVersion",
+        "MainStackTrace",
+        "UnableToPartialParse",
+    }
+)
 
 
 class Events:

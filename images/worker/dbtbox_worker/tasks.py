@@ -34,7 +34,8 @@ def describe(result: Any) -> Json:
     """Return the fields that the result of any node has."""
     status = str(result.status)
     entry: Json = {
-        "unique_id": result.node.unique_id,
+        # The result of run-operation has an id, and no node.
+        "unique_id": getattr(result, "node", result).unique_id,
         "status": status,
         "failures": result.failures,
         "seconds": round(result.execution_time, 3),

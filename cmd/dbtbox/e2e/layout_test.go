@@ -1,0 +1,82 @@
+package e2e
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+)
+
+// tiny returns a project of one model, on DuckDB at a path.
+func tiny(t *testing.T, database, model string) *project {
+	t.Helper()
+	p := newProject(t, map[string]string{"dbt_project.yml": "name: tiny\nprofile: tiny\n", "models/m.sql": model})
+	p.write(filepath.Join(p.home, ".dbt/profiles.yml"), "tiny: {target: dev, outputs: {dev: {type: duckdb, path: '"+database+"'}}}")
+	return p
+}
+
+func TestAPrivateProjectWithAnOddPathAndPackagesWorks(t *testing.T) {
+	t.Parallel()
+	p := tiny(t, "../warehouse.duckdb", "select {{ shared.answer() }} + n as n from '../data/n.csv'")
+	odd := filepath.Join(p.root, "café, and more")
+	p.must(os.Rename(p.dir, odd))
+	p.dir = odd
+	p.write("../data/n.csv", "n\n2\n")
+	p.write("../shared/dbt_project.yml", "name: shared")
+	p.write("../shared/macros/answer.sql", "{% macro answer() %}40{% endmacro %}")
+	p.write("packages.yml", "packages: [{local: ../shared}]")
+	p.job("ls").mustFail("unavailable", "dbtbox deps")
+
+	p.must(errors.Join(os.Mkdir(p.path("dbt_packages"), 0o755), os.Symlink("../../shared", p.path("dbt_packages/shared"))))
+	p.job("ls").mustFail("unavailable", "allow_dirs")
+
+	p.write("../config.yaml", "allow_dirs: [shared]\ndata_dirs: [data]")
+	p.env = []string{"DBTBOX_CONFIG=" + filepath.Join(p.root, "config.yaml"), "DBTBOX_PROJECT_DIR=../" + filepath.Base(odd)}
+	p.must(errors.Join(os.Chmod(p.dir, 0o700), os.Chmod(p.path("models/m.sql"), 0o600)))
+	read := []string{"show", "--inline", "select * from {{ ref('m') }}"}
+	p.job(read...).mustFail("dbt_error", "dbtbox build")
+	p.job("run").mustSucceed()
+
+	p.must(os.Chmod(p.path("../warehouse.duckdb"), 0o600))
+	if os.Geteuid() == 0 {
+		p.must(errors.Join(os.Chown(p.dir, 1234, 1234), os.Chown(p.path("../warehouse.duckdb"), 1234, 1234)))
+	}
+	if rows := p.job(read...).mustSucceed().field("rows"); rows != "[[42]]" {
+		t.Errorf("rows = %s", rows)
+	}
+}
+
+func TestProjectsWithOneModelNameDoNotCrossOver(t *testing.T) {
+	t.Parallel()
+	p := tiny(t, ":memory:", "select 'first' as which")
+	other := filepath.Join(p.root, "other")
+	p.must(os.CopyFS(other, os.DirFS(p.dir)))
+	p.write(filepath.Join(other, "models/m.sql"), "select 'other' as which")
+	p.env = []string{"DBTBOX_POOL_SIZE=0"}
+	c := p.serve("serve", "--project-dir", ".", "--project-dir", "../other")
+
+	for dir, want := range map[string]string{"project": `[["first"]]`, other: `[["other"]]`} {
+		if rows := c.call(t, "dbt_show", args{"models": "m", "project_dir": dir}).mustSucceed().field("rows"); rows != want {
+			t.Errorf("%s gave %s", dir, rows)
+		}
+	}
+	c.call(t, "dbt_ls", nil).mustFail("invalid_params", "project_dir")
+	c.call(t, "dbt_ls", args{"project_dir": p.home}).mustFail("denied")
+}
+
+func TestAWriterMakesPreviewsBusyButNotCompiles(t *testing.T) {
+	t.Parallel()
+	p := newBuiltExample(t)
+	database, err := os.OpenFile(p.path(exampleDB), os.O_RDWR, 0)
+	p.must(err)
+	defer database.Close()
+	p.must(syscall.FcntlFlock(database.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK}))
+
+	c := p.serve()
+	c.call(t, "dbt_show", args{"models": "rides"}).mustFail("busy", "open for writing")
+	partly := c.call(t, "dbt_compile", args{"models": "rides daily_revenue"}).mustSucceed()
+	if got := partly.field("needs_connection"); got != `["model.bikeshare.daily_revenue"]` || len(partly.ids("nodes")) != 1 {
+		t.Errorf("compile: %s", partly.raw)
+	}
+}
