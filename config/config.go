@@ -30,6 +30,8 @@ type Config struct {
 	AllowDirs   []string      `key:"allow_dirs"                  help:"Folders outside the project that local packages and links may lead into."`
 	DataDirs    []string      `key:"data_dirs"                   help:"Folders of data files that DuckDB jobs may read."`
 
+	BaseManifest string `key:"base_manifest" help:"A saved manifest.json, outside the project, that impact and diff compare with when a call names no base (default: git HEAD)."`
+
 	Env      Env      `key:"env"`
 	Limits   Limits   `key:"limits"`
 	Pool     Pool     `key:"pool"`
@@ -52,6 +54,7 @@ type Limits struct {
 	SQLBytes        Size    `key:"sql_bytes"        default:"1MiB"   help:"Size of a call's SQL, or of any other argument."`
 	DefaultRows     int     `key:"default_rows"     default:"20"     help:"Rows in a preview that names no limit."`
 	MaxRows         int     `key:"max_rows"         default:"1000"   help:"Most rows in a preview."`
+	DiffModels      int     `key:"diff_models" default:"20" help:"Models that one diff compares."`
 	ResultBytes     Size    `key:"result_bytes"     default:"48KiB"  help:"Size of a result, past which it is paged or marked as truncated."`
 	OutputBytes     Size    `key:"output_bytes"     default:"16MiB"  help:"Log output of a job, past which it is stopped."`
 	Memory          Size    `key:"memory"           default:"2GiB"   help:"Memory of a READ_ONLY job, its scratch space included."`

@@ -29,7 +29,7 @@ func (c *Config) complete() (err error) {
 	// So the file is judged by its name as well as by where that leads, and the profile's
 	// folder is left for package profile to judge.
 	fileAsNamed := c.File
-	paths := []*string{&c.StateDir, &c.EnvFile, &c.File}
+	paths := []*string{&c.StateDir, &c.EnvFile, &c.File, &c.BaseManifest}
 	for _, list := range [][]string{c.ProjectDirs, c.AllowDirs, c.DataDirs} {
 		for i := range list {
 			paths = append(paths, &list[i])
@@ -98,7 +98,8 @@ func (c *Config) validate() error {
 			return fmt.Errorf("the project %s is named twice", dir)
 		}
 	}
-	return cmp.Or(c.outsideProjects("the configuration file", c.File), c.outsideProjects("the state folder", c.StateDir))
+	return cmp.Or(c.outsideProjects("the configuration file", c.File), c.outsideProjects("the state folder", c.StateDir),
+		c.outsideProjects("base_manifest", c.BaseManifest))
 }
 
 func (c *Config) validateNumbers() error {

@@ -15,6 +15,8 @@ func All() []*runner.Tool {
 		test,
 		freshness,
 		debug,
+		impact,
+		diff,
 
 		run,
 		build,

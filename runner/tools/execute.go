@@ -62,17 +62,32 @@ func execute(ctx context.Context, job *runner.Job, c command) (*executionOutput,
 	if err != nil {
 		return nil, err
 	}
+	notes, err := job.TakeNotes(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var answer struct {
 		taskAnswer
-		Success bool `json:"success"`
+		Success bool         `json:"success"`
+		Notes   runner.Notes `json:"notes"`
 	}
 	askErr := job.Ask(ctx, "execute", struct {
 		Selection
-		Command string   `json:"command"`
-		Options []string `json:"options"`
-	}{c.selection, c.name, options}, &answer)
+		Command string       `json:"command"`
+		Options []string     `json:"options"`
+		Notes   runner.Notes `json:"notes"`
+		Note    bool         `json:"note"`
+	}{c.selection, c.name, options, notes, c.buildsFromWorkingTree()}, &answer)
+	if code := fault.CodeOf(askErr); code == fault.NoMatch || code == fault.InvalidParams {
+		answer.Notes = notes // no node ran
+	}
 
 	made, err := job.Commit()
+	if err == nil && made != "" {
+		if err := job.KeepNotes(ctx, answer.Notes); err != nil {
+			job.Warnf("%v", err)
+		}
+	}
 	if err := cmp.Or(err, askErr); err != nil {
 		return nil, err
 	}
@@ -85,6 +100,12 @@ func execute(ctx context.Context, job *runner.Job, c command) (*executionOutput,
 		job.Warnf("dbt's artifacts were not all saved: %v", saveErr)
 	}
 	return out, err
+}
+
+// buildsFromWorkingTree reports whether what the command builds holds the whole of what the
+// working tree's code gives, so that previews may later trust it.
+func (c command) buildsFromWorkingTree() bool {
+	return slices.Contains([]string{"build", "run", "seed", "snapshot"}, c.name) && !c.Defer && !slices.Contains(c.options, "--empty")
 }
 
 // arguments checks the shared options, and returns all of the command's as dbt spells them.

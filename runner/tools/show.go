@@ -23,6 +23,8 @@ type showInput struct {
 	Models       runner.List `json:"models"        is:"positional" flag:"select s" help:"The node to preview."`
 	SQL          string      `json:"sql"           flag:"inline"                   help:"A query, instead of models."`
 	Limit        *int        `json:"limit"                                         help:"Rows (20; at most 1000)."`
+	CTE          string      `json:"cte"                                           help:"Preview this CTE of it instead."`
+	AsIfBuilt    bool        `json:"as_if_built"                                   help:"Apply unbuilt upstream edits, as a build would."`
 	Output       string      `json:"output"        is:"legacy"                     help:"Ignored."`
 	OutputFormat string      `json:"output_format" is:"legacy"                     help:"Ignored."`
 }
@@ -56,6 +58,7 @@ type showOutput struct {
 	Rows    [][]any  `json:"rows"`
 	// Truncated means that the query has more rows, or that a value was cut to fit.
 	Truncated bool `json:"truncated"`
+	inlining
 }
 
 func runShow(ctx context.Context, job *runner.Job, in *showInput) (*showOutput, error) {
@@ -72,9 +75,13 @@ func runShow(ctx context.Context, job *runner.Job, in *showInput) (*showOutput, 
 			WithHint("Aggregate or filter in SQL, or raise limits.max_rows.")
 	}
 
+	notes, err := notesFor(ctx, job, in.AsIfBuilt)
+	if err != nil {
+		return nil, err
+	}
 	var out showOutput
-	err := job.Ask(ctx, "show", map[string]any{
-		"models": in.Models, "sql": in.SQL, "limit": limit, "max_bytes": limits.ResultBytes,
+	err = job.Ask(ctx, "show", map[string]any{
+		"models": in.Models, "sql": in.SQL, "cte": in.CTE, "notes": notes, "limit": limit, "max_bytes": limits.ResultBytes,
 	}, &out)
 	if err != nil {
 		return nil, err
@@ -86,7 +93,7 @@ func runShow(ctx context.Context, job *runner.Job, in *showInput) (*showOutput, 
 }
 
 func (o *showOutput) Fit(room int) {
-	room -= envelopeRoom + runner.SizeOf(o.Columns)
+	room = o.fit(room) - envelopeRoom - runner.SizeOf(o.Columns)
 	n := runner.FitCount(o.Rows, room)
 	if n == 0 && len(o.Rows) > 0 {
 		row := o.Rows[0]
@@ -123,4 +130,5 @@ func (o *showOutput) Render(w *text.Writer) {
 	} else {
 		w.Linef("(%d row(s))", len(o.Rows))
 	}
+	o.render(w)
 }

@@ -105,7 +105,7 @@ func (w *Worker) findOrigin(ctx context.Context, in Input, clean bool) (start or
 		return origin{}, func() {}, nil
 	}
 	if last := w.state; last.err == nil && last.input.family == in.family {
-		if changes := snapshot.Diff(last.input.Snapshot.Files, in.Snapshot.Files); canParsePartly(in.Snapshot.Project, changes) {
+		if changes := snapshot.Diff(last.input.Snapshot.Files, in.Snapshot.Files); CanParsePartly(in.Snapshot.Project, changes) {
 			return origin{"memory", last.Parse, changes}, func() {}, nil
 		}
 	}
@@ -164,9 +164,9 @@ func (w *Worker) Warm(ctx context.Context) error {
 // Rest lifts the deadline of the last request from a worker that is to wait for a job.
 func (w *Worker) Rest() error { return w.link.SetDeadline(waitingDeadline) }
 
-// canParsePartly reports whether dbt's partial parser can be trusted with these changes. It
+// CanParsePartly reports whether dbt's partial parser can be trusted with these changes. It
 // doesn't follow every use of a macro, and it ignores some of the files in the project's root.
-func canParsePartly(project snapshot.Project, changes snapshot.Changes) bool {
+func CanParsePartly(project snapshot.Project, changes snapshot.Changes) bool {
 	whole := slices.Concat(project.MacroPaths, project.OSIPaths, []string{project.PackagesPath})
 	for _, tests := range project.TestPaths {
 		whole = append(whole, path.Join(tests, "generic"), path.Join(tests, "fixtures"))

@@ -40,7 +40,7 @@ func (w *Worker) linkSaved(in Input) (origin, bool) {
 			continue
 		}
 		changes := snapshot.Diff(s.Files, in.Snapshot.Files)
-		if !canParsePartly(in.Snapshot.Project, changes) {
+		if !CanParsePartly(in.Snapshot.Project, changes) {
 			continue
 		}
 		if w.launcher.Cache.Link(s.Manifest, path.Join(w.folders.ReadOnly, manifestPlace)) {

@@ -1,5 +1,6 @@
 """A seed as a query over its CSV file, for reading one without loading it."""
 
+import decimal
 from typing import Any
 
 from dbt.context.providers import generate_runtime_model_context
@@ -12,17 +13,50 @@ def seed_query(project: Project, node: Any, limit: int | None = None) -> str:
     adapter = project.adapter
     context = generate_runtime_model_context(node, project.config, project.manifest)
     table = context["load_agate_table"]()
-    casts = []
+    declared = context.get(f"{adapter.type()}__seed_column_type", str)
+    names, kinds = [], []
     for index, name in enumerate(table.column_names):
-        kind = node.config.column_types.get(name) or adapter.convert_type(table, index)
-        alias = adapter.quote_seed_column(name, node.config.quote_columns)
-        casts.append(f"cast(c{index} as {kind}) as {alias}")
-    rows = [[_literal(value) for value in row] for row in table.rows[:limit]]
-    values = ",\n".join(f"({', '.join(row)})" for row in rows or [["null"] * len(casts)])
-    names = ", ".join(f"c{index}" for index in range(len(casts)))
-    empty = "" if rows else " where 1 = 0"
-    return f"select {', '.join(casts)}\nfrom (values\n{values}\n) as seed ({names}){empty}"
+        kind = node.config.column_types.get(name)
+        kinds.append(declared(kind) if kind else adapter.convert_type(table, index))
+        names.append(adapter.quote_seed_column(name, node.config.quote_columns))
+
+    rows = [[_text(value) for value in row] for row in table.rows[:limit]]
+    where = "" if rows else " where 1 = 0"
+    if rows and adapter.type() == "duckdb" and node.config.get("fast", True):
+        source = _read_csv(table.original_abspath, node.config.delimiter, kinds)
+    elif rows and adapter.type() == "postgres":
+        # One literal to a column, since parsing a row of VALUES takes far more memory.
+        source = f"unnest({', '.join(map(_array, zip(*rows, strict=True)))})"
+    else:
+        values = (", ".join(map(_literal, row)) for row in rows or [[None] * len(names)])
+        source = "(values\n(" + "),\n(".join(values) + ")\n)"
+    casts = ", ".join(f"cast(c{i} as {kinds[i]}) as {name}" for i, name in enumerate(names))
+    columns = ", ".join(f"c{index}" for index in range(len(names)))
+    return f"select {casts}\nfrom {source} as seed ({columns}){where}"
 
 
-def _literal(value: Any) -> str:
-    return "null" if value is None else "'" + str(value).replace("'", "''") + "'"
+def _read_csv(path: str, delimiter: str, kinds: list[str]) -> str:
+    """dbt-duckdb has DuckDB read the file, which it does a little differently from dbt."""
+    types = ", ".join(map(_literal, kinds))
+    return (
+        f"read_csv({_literal(path)}, header = true, delim = {_literal(delimiter)}, "
+        f"nullstr = ['', 'null', 'NULL', 'Null'], types = [{types}])"
+    )
+
+
+def _text(value: Any) -> str | None:
+    if isinstance(value, decimal.Decimal) and value.is_finite() and value == int(value):
+        return str(int(value))  # dbt takes 1.0 for an integer, and Postgres's cast doesn't
+    return None if value is None else str(value)
+
+
+def _array(values: tuple[str | None, ...]) -> str:
+    items = (
+        "NULL" if value is None else '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+        for value in values
+    )
+    return _literal("{" + ",".join(items) + "}") + "::text[]"
+
+
+def _literal(value: str | None) -> str:
+    return "null" if value is None else "'" + value.replace("'", "''") + "'"

@@ -18,19 +18,44 @@ def run(project: Project, args: Json) -> Json:
     """Return the first `limit` rows.
 
     dbt's own `show` appends a limit to the text, which breaks SQL that has one, and loads a
-    selected seed. So dbt compiles the query, and we run it as it is.
+    selected seed. So dbt compiles the query, and we run it as it is. With `notes`, the host's
+    notes on built tables, the rows are those that a build would give.
     """
     limit = args["limit"]
     node = None if args.get("sql") else _the_one_selected(project, args)
     project.become("show", limit=limit, **selection.flags(args))
     node = node or project.inline(args["sql"])
+    if args.get("cte") and node.resource_type in ("seed", "source"):
+        raise JobError("invalid_params", f"{node.name} is a {node.resource_type}: it has no CTEs.")
     try:
-        table = project.warehouse.fetch(_query(project, node, limit + 1), limit)
+        if args.get("notes") is not None:
+            return _as_if_built(project, node, args)
+        sql = _with_header(node, _cte(project, _query(project, node, limit + 1), args))
+        return project.warehouse.fetch(sql, limit).to_json(args["max_bytes"])
     except DbtRuntimeError as exc:
         if exc.node is None:
             exc.add_node(node)
         raise
-    return table.to_json(args["max_bytes"])
+
+
+def _as_if_built(project: Project, node: Any, args: Json) -> Json:
+    from dbtbox_worker.asif.inliner import for_notes, why_not_inlined
+
+    inliner = for_notes(project, args["notes"])
+    with inliner.active():
+        if args.get("cte"):
+            _check_has_sql(node)
+            sql = inliner.rewrite(_cte(project, inliner.compile(node), args), node)
+        elif node.resource_type == "source" or why_not_inlined(node):
+            sql = inliner.rewrite(f"select * from {node.relation_name}")
+        elif node.resource_type in ("model", "seed"):
+            sql = inliner.query(node)
+        else:
+            sql = inliner.rewrite(_with_header(node, inliner.compile(node)), node)
+        with inliner.direct():
+            table = project.warehouse.fetch(sql, args["limit"])
+    account = inliner.report()
+    return table.to_json(args["max_bytes"]) | account
 
 
 def _the_one_selected(project: Project, args: Json) -> Any:
@@ -54,12 +79,34 @@ def _query(project: Project, node: Any, limit: int) -> str:
     if node.resource_type == "seed":
         return seed_query(project, node, limit)
     if node.resource_type == "source":
-        node = project.inline(f"select * from {{{{ source({node.source_name!r}, {node.name!r}) }}}}")
+        node = project.inline(
+            f"select * from {{{{ source({node.source_name!r}, {node.name!r}) }}}}"
+        )
+    _check_has_sql(node)
+    return str(project.compile(node).compiled_code)
+
+
+def _check_has_sql(node: Any) -> None:
     if node.language == "python":
         raise JobError(
             "invalid_params",
             f"{node.name} is a Python model, which has no query to preview.",
             f"Read its table with sql: select * from {{{{ ref('{node.name}') }}}}",
         )
-    sql: str = project.compile(node).compiled_code
+
+
+def _with_header(node: Any, sql: str) -> str:
     return f"{node.config.get('sql_header') or ''}\n{sql}".lstrip("\n")
+
+
+def _cte(project: Project, sql: str, args: Json) -> str:
+    """Cut the query down to the CTE that was asked for, if any."""
+    if not args.get("cte"):
+        return sql
+    from dbtbox_worker.sql.cte import CTEError, select_cte
+    from dbtbox_worker.sql.dialects import dialect_for
+
+    try:
+        return select_cte(sql, args["cte"], dialect_for(project.adapter.type()))
+    except CTEError as error:
+        raise JobError("invalid_params", f"cte can't be previewed: {error}.") from None

@@ -1,5 +1,6 @@
 """Run tests, storing nothing, and sample the rows that fail."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -9,13 +10,25 @@ from dbt_common.exceptions import DbtRuntimeError
 from dbtbox_worker import selection, tasks
 from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
+from dbtbox_worker.values import Table
 
 _SAMPLE_ROWS = 5
 _MAX_SAMPLED_TESTS = 20
 
 
 def run(project: Project, args: Json) -> Json:
-    """Return each selected test's result."""
+    """Return each selected test's result: as if built, given the host's `notes` on tables."""
+    if args.get("notes") is None:
+        return _test(project, args, project.warehouse.fetch)
+    from dbtbox_worker.asif.inliner import for_notes
+
+    inliner = for_notes(project, args["notes"])
+    with inliner.active():
+        answer = _test(project, args, inliner.fetch)
+    return answer | inliner.report()
+
+
+def _test(project: Project, args: Json, fetch: Callable[[str, int], Table]) -> Json:
     project.become("test", **selection.flags(args))
     storing = _stop_storing_failures(project.manifest)
     results = tasks.run_read_only(project, project.task(TestTask), "test")
@@ -32,7 +45,7 @@ def run(project: Project, args: Json) -> Json:
     ]
     for entry, node in failing[:_MAX_SAMPLED_TESTS]:
         with suppress(DbtRuntimeError):  # the verdict stands without a sample
-            entry["sample"] = project.warehouse.fetch(node.compiled_code, _SAMPLE_ROWS).records()
+            entry["sample"] = fetch(node.compiled_code, _SAMPLE_ROWS).records()
     return {"results": entries}
 
 

@@ -1,0 +1,72 @@
+"""The version of the project that an edit is measured against."""
+
+import copy
+from typing import Any
+
+from dbt.artifacts.schemas.manifest import WritableManifest
+from dbt.config.runtime import RuntimeConfig, load_project
+from dbt.context.query_header import generate_query_header_context
+from dbt.contracts.graph.manifest import Manifest
+from dbt.parser import manifest as parsing
+from dbt_common.exceptions import DbtBaseException
+
+from dbtbox_worker.errors import JobError
+from dbtbox_worker.link import Json
+from dbtbox_worker.loader import parsing_from
+from dbtbox_worker.project import Project
+
+
+def load(project: Project, base: Json) -> Project:
+    """Return the base, which shares the project's adapter. Call it before compiling anything.
+
+    `manifest` is the path of a saved one. Otherwise `dir` has the files, of which `changed` differ
+    from the project's, and `partial` allows starting from its manifest. With neither, the base is
+    the project itself.
+    """
+    if not base.get("manifest") and not base.get("dir"):
+        return project
+    past = copy.copy(project)
+    vars(past).pop("graph", None)
+    try:
+        if base.get("manifest"):
+            saved = WritableManifest.read_and_check_versions(base["manifest"])
+            past.manifest = Manifest.from_writable_manifest(saved)
+        else:
+            past.config, past.manifest = _parse(project, base)
+    except Exception as exc:  # whatever the file or the base's own code led to
+        cause = str(exc).strip()[:2000]
+        hint = "Choose another base, or name the models."
+        raise JobError("dbt_error", f"dbt can't read {base['name']}: {cause}", hint) from None
+    return past
+
+
+def has_files(project: Project, past: Project) -> bool:
+    """Report whether the base has its own seeds and vars, which a saved manifest lacks."""
+    return past is project or past.config is not project.config
+
+
+def _parse(project: Project, base: Json) -> tuple[Any, Any]:
+    config, adapter = project.config, project.adapter
+    flags = project.become("parse")
+    warnings = project.events.take_warnings()
+    try:
+        files = load_project(base["dir"], False, config, flags.VARS)
+        old = RuntimeConfig.from_parts(files, config, flags)
+        if base["partial"]:
+            data = project.manifest.to_msgpack(parsing.extended_mashumaro_encoder)
+            start = Manifest.from_msgpack(data, decoder=parsing.extended_mashumuro_decoder)
+            try:
+                with parsing_from(start, base["changed"]):
+                    return old, parsing.ManifestLoader.get_full_manifest(old)
+            except DbtBaseException:
+                pass  # dbt's partial parser has faults of its own
+        with parsing_from(None, []):
+            return old, parsing.ManifestLoader.get_full_manifest(old)
+    finally:
+        adapter.set_macro_resolver(project.manifest)
+        adapter.connections.set_query_header(
+            generate_query_header_context(config, project.manifest)
+        )
+        project.events.take_warnings()  # they are about code that has since changed
+        for warning in warnings:
+            project.events.warn(warning)

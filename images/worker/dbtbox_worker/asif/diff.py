@@ -1,0 +1,191 @@
+"""Compares two queries in the warehouse. Only counts and a few rows leave it.
+
+Rows are matched by grouping, under which nulls are equal and duplicates can be counted.
+"""
+
+import itertools
+import re
+from typing import Any
+
+from dbtbox_worker.asif.columns import Columns, columns_of
+from dbtbox_worker.link import Json
+from dbtbox_worker.project import Project
+
+_SAMPLES = 5
+_NUMBER = re.compile(
+    r"(u?(tiny|small|big|huge)int|u?integer|real|float|double( precision)?|numeric|decimal)"
+    r"(\(.*\))?",
+    re.IGNORECASE,
+)
+# Postgres can't group or sort some types, such as json and point. These it can.
+_POSTGRES_ORDERED = re.compile(r"boolean|date|text|uuid|timestamp with(out)? time zone")
+
+
+class Comparison:
+    """A table before and after. `before` is None if there is no table yet."""
+
+    def __init__(self, project: Project, before: str | None, after: str) -> None:
+        self._project = project
+        self._is_new = before is None
+        self._new = columns_of(project, after)
+        self._old = columns_of(project, before) if before else []
+        self._fold = str.lower if project.adapter.type() == "duckdb" else str
+        old = {self._fold(name): kind for name, kind in self._old or self._new}
+        # The columns that are compared: name, old type and new type.
+        self._common = [(n, old[self._fold(n)], t) for n, t in self._new if self._fold(n) in old]
+        self.names = [name for name, _, _ in self._common]
+        self._all = [f"c{i}" for i in range(len(self._common))]
+        values = [f"{self._value(*column)} as c{i}" for i, column in enumerate(self._common)]
+        source = before or f"select * from (\n{after}\n) as __dbtbox_none where 1 = 0"
+        self._sides = (
+            f"with __before as (select {', '.join([*values, '-1 as side'])} "
+            f"from (\n{source}\n) as __dbtbox_old),\n"
+            f"__after as (select {', '.join([*values, '1 as side'])} "
+            f"from (\n{after}\n) as __dbtbox_new),\n"
+            "__both as (select * from __before union all select * from __after)\n"
+        )
+
+    def find(self, name: str) -> str | None:
+        """Return the spelling of a column that both sides have, given in any letter case."""
+        name = name.strip('"`')
+        alike = [other for other in self.names if other.lower() == name.lower()]
+        return name if name in alike else next(iter(alike), None)
+
+    def run(self, key: list[str]) -> Json:
+        """Compare the rows: by key if there is one, and otherwise as a whole."""
+        keys = [f"c{self.names.index(name)}" for name in key]
+        result = self._by_key(keys) if keys else self._by_row()
+        differs = self._common and (result["added"] or result["removed"] or result["changed"])
+        return {
+            **result,
+            "key": key,
+            "new": self._is_new,
+            "columns_added": self._missing(self._new, self._old),
+            "columns_removed": self._missing(self._old, self._new),
+            "columns_retyped": [
+                {"name": name, "before": old, "after": new}
+                for name, old, new in self._common
+                if old != new
+            ],
+            "sample": self._sample(keys) if differs else [],
+        }
+
+    def _missing(self, columns: Columns, among: Columns) -> list[str]:
+        names = {self._fold(name) for name, _ in among}
+        return [name for name, _ in columns if self._fold(name) not in names]
+
+    def _value(self, name: str, old: str, new: str) -> str:
+        """Numbers are compared by value, and whatever can't be compared as it is, by its text."""
+        adapter = self._project.adapter
+        quoted: str = adapter.quote(name.replace('"', '""'))
+        if _NUMBER.fullmatch(old) and _NUMBER.fullmatch(new):
+            return quoted
+        if old == new and (adapter.type() != "postgres" or _POSTGRES_ORDERED.fullmatch(new)):
+            return quoted
+        return f"cast({quoted} as {adapter.Column.translate_type('string')})"
+
+    def _counts(self, query: str) -> list[int]:
+        row = self._project.warehouse.fetch(self._sides + query, 1).rows[0]
+        return [int(value or 0) for value in row]
+
+    def _grouped(self, columns: list[str]) -> str:
+        """Return a subquery of how many rows each side has for each value of these columns."""
+        by = ", ".join(columns or ["side"])  # with no column in common, no row is the same
+        return (
+            f"(select {by}, {_count('side < 0')} as n_old, {_count('side > 0')} as n_new "
+            f"from __both group by {by}) as __groups"
+        )
+
+    def _by_row(self) -> Json:
+        before, after, added, removed = self._counts(
+            "select sum(n_old), sum(n_new), sum(greatest(n_new - n_old, 0)), "
+            f"sum(greatest(n_old - n_new, 0)) from {self._grouped(self._all)}"
+        )
+        return _result(before, after, added, removed, 0, {}, 0)
+
+    def _by_key(self, keys: list[str]) -> Json:
+        null = " or ".join(f"{key} is null" for key in keys)
+        tests = ("n_old = 0", "n_new = 0", "n_old > 1 or n_new > 1", null)
+        before, after, added, removed, duplicates, nulls = self._counts(
+            f"select sum(n_old), sum(n_new), {', '.join(map(_count, tests))} "
+            f"from {self._grouped(keys)}"
+        )
+        others = [column for column in self._all if column not in keys]
+        changed, counts = 0, [0] * len(others)
+        if before and after and (others or duplicates):
+            query = self._irregular(keys, others) if duplicates or nulls else _joined(keys, others)
+            changed, *counts = self._counts(query)
+        by_column = {self._name(c): n for c, n in zip(others, counts, strict=True) if n}
+        return _result(before, after, added, removed, changed, by_column, duplicates)
+
+    def _irregular(self, keys: list[str], others: list[str]) -> str:
+        """Count changes where a join would multiply rows, or miss a null key.
+
+        A key has changed if its rows aren't the same on both sides, and a column has changed for
+        that key if its values aren't.
+        """
+        by = ", ".join(keys)
+        net = [f"sum(n_new - n_old) over (partition by {by}, {c}) as net_{c}" for c in others]
+        flags = [f"max(abs(net_{c})) as net_{c}" for c in others]
+        return (
+            f"select {', '.join(['count(*)', *(_count(f'net_{c} > 0') for c in others)])} from ("
+            f"select {', '.join([*keys, *flags])} from ("
+            f"select {', '.join([*keys, *net])} from ("
+            f"select *, sum(n_old) over (partition by {by}) as key_old, "
+            f"sum(n_new) over (partition by {by}) as key_new from {self._grouped(self._all)}"
+            ") as __rows where n_old <> n_new and key_old > 0 and key_new > 0"
+            f") as __nets group by {by}) as __keys"
+        )
+
+    def _sample(self, keys: list[str]) -> list[Json]:
+        columns = ", ".join(self._all)
+        order = [*keys, "net", *(c for c in self._all if c not in keys)] if keys else self._all
+        rows = self._project.warehouse.fetch(
+            f"{self._sides}select {columns}, sum(side) as net from __both group by {columns} "
+            f"having sum(side) <> 0 order by {', '.join(order)} limit {2 * _SAMPLES}",
+            2 * _SAMPLES,
+        ).rows
+        records = [(dict(zip(self._all, row[:-1], strict=True)), int(row[-1])) for row in rows]
+        samples: list[Json] = []
+        for _, same_key in itertools.groupby(records, lambda r: [r[0][key] for key in keys]):
+            match list(same_key):
+                case [(old, -1), (new, 1)] if keys:
+                    shown = [c for c in self._all if c in keys or old[c] != new[c]]
+                    before, after = self._record(old, shown), self._record(new, shown)
+                    samples.append({"change": "changed", "before": before, "after": after})
+                case group:
+                    for row, net in group:
+                        change, side = ("added", "after") if net > 0 else ("removed", "before")
+                        samples.append({"change": change, side: self._record(row, self._all)})
+        return samples[:_SAMPLES]
+
+    def _record(self, row: dict[str, Any], columns: list[str]) -> Json:
+        return {self._name(column): row[column] for column in columns}
+
+    def _name(self, column: str) -> str:
+        return self.names[int(column[1:])]
+
+
+def _joined(keys: list[str], others: list[str]) -> str:
+    differs = [f"b.{column} is distinct from a.{column}" for column in others]
+    counts = ", ".join(map(_count, [" or ".join(differs), *differs]))
+    on = " and ".join(f"b.{key} = a.{key}" for key in keys)
+    return f"select {counts} from __before as b join __after as a on {on}"
+
+
+def _count(condition: str) -> str:
+    return f"count(case when {condition} then 1 end)"
+
+
+def _result(
+    before: int, after: int, added: int, removed: int, changed: int, columns: Json, duplicates: int
+) -> Json:
+    return {
+        "rows_before": before,
+        "rows_after": after,
+        "added": added,
+        "removed": removed,
+        "changed": changed,
+        "columns_changed": columns,
+        "duplicate_keys": duplicates,
+    }

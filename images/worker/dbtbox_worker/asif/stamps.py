@@ -1,0 +1,81 @@
+"""Stamps, which change when a table's rows do, whoever changed them.
+
+dbtbox is not the only writer: plain dbt rebuilds tables, loaders fill sources, and a DuckDB file
+can be swapped for another. So a note on a table is believed only while the stamps agree with it.
+"""
+
+from functools import cached_property
+from typing import Any
+
+from dbt_common.exceptions import DbtRuntimeError
+
+from dbtbox_worker.asif.code import digest
+from dbtbox_worker.project import Project
+
+# A larger Postgres table is stamped by its identity and size, without reading it.
+_MAX_SCANNED_BYTES = 256 << 20
+_MAX_VIEWS = 1_000_000
+
+
+def is_view(node: Any) -> bool:
+    """Report whether a node's rows follow its parents' tables after it is built."""
+    return getattr(node.config, "materialized", "") == "view"
+
+
+class Stamps:
+    """The warehouse at one moment. Each relation is read at most once."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._stamps: dict[str, str | None] = {}
+
+    def of(self, node: Any) -> str | None:
+        """Return a node's stamp, or None if its relation is missing or can't be stamped."""
+        if node.unique_id not in self._stamps:
+            reader = {"duckdb": self._duckdb, "postgres": self._postgres}
+            read = reader.get(self._project.adapter.type())
+            try:
+                found = read and node.resource_type != "function" and read(node)
+            except DbtRuntimeError:
+                found = None
+            self._stamps[node.unique_id] = digest(found) if found else None
+        return self._stamps[node.unique_id]
+
+    def _duckdb(self, node: Any) -> Any:
+        if is_view(node):
+            return self._views.get(f"{node.database}.{node.schema}.{node.identifier}".lower())
+        fetch, relation = self._project.warehouse.fetch, node.relation_name
+        return [
+            fetch(f"select * from {relation}", 0).columns,
+            fetch(f"select count(*), sum(hash(__row)) from {relation} as __row", 1).rows,
+        ]
+
+    @cached_property
+    def _views(self) -> dict[str, str]:
+        query = (
+            "select lower(concat_ws('.', database_name, schema_name, view_name)), sql "
+            "from duckdb_views() where not internal"
+        )
+        return dict(self._project.warehouse.fetch(query, _MAX_VIEWS).rows)
+
+    def _postgres(self, node: Any) -> Any:
+        fetch, literal = self._project.warehouse.fetch, node.relation_name.replace("'", "''")
+        found = fetch(
+            "select relkind::text, oid::bigint, relfilenode::bigint, pg_relation_size(oid), "
+            "pg_get_viewdef(oid), (select array_agg(attname || ' ' || atttypid order by attnum)"
+            " from pg_attribute where attrelid = c.oid)::text "
+            f"from pg_class as c where oid = to_regclass('{literal}')",
+            1,
+        ).rows
+        if not found:
+            return None
+        kind, oid, file, size, definition, columns = found[0]
+        if is_view(node):
+            return kind == "v" and [oid, definition]
+        if kind not in ("r", "m"):  # its rows are kept somewhere else
+            return None
+        if size > _MAX_SCANNED_BYTES:
+            return [oid, file, columns, size]
+        # Each version of a row holds the id of the transaction that wrote it.
+        rows = fetch(f"select count(*), sum(xmin::text::bigint) from {node.relation_name}", 1).rows
+        return [oid, file, columns, rows]

@@ -1,0 +1,70 @@
+"""The project's nodes as tables: which node fills which, and what each one reads."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from dbtbox_worker.project import Project
+from dbtbox_worker.sql.dialects import dialect_for
+from dbtbox_worker.sql.statements import Key, Reader
+
+
+def has_table(node: Any) -> bool:
+    """Report whether a build of this project makes a table or a view of the node."""
+    return (
+        node.resource_type in ("model", "seed", "snapshot")
+        and not node.is_ephemeral_model
+        and not node.is_external_node
+    )
+
+
+def is_ephemeral(node: Any) -> bool:
+    """Report whether dbt itself inlines the node."""
+    return bool(getattr(node, "is_ephemeral_model", False))
+
+
+class Tables:
+    """dbt's graph, with the edges that it can't see: a source may be a seed's or model's table."""
+
+    def __init__(self, project: Project) -> None:
+        credentials = project.config.credentials
+        self.project = project
+        self.reader = Reader(dialect_for(credentials.type), credentials.database or "")
+        self._by_key: dict[Key, Any] = {
+            self.reader.key(node.relation_name): node
+            for node in project.manifest.nodes.values()
+            if has_table(node) and node.relation_name
+        }
+
+    def at(self, key: Key) -> Any:
+        """Return the node that fills a table, or None."""
+        return self._by_key.get(key) if key else None
+
+    def filling(self, relation: str) -> Any:
+        """Return the node that fills a relation as dbt renders it, or None."""
+        return self.at(self.reader.key(relation))
+
+    def node(self, unique_id: str) -> Any:
+        """Return a node. For a source that another node fills, return that one."""
+        node = self.project.manifest.expect(unique_id)
+        if node.resource_type == "source":
+            return self.filling(node.relation_name or "") or node
+        return node
+
+    def parents(self, node: Any) -> list[Any]:
+        """Return what a node reads."""
+        return [self.node(unique_id) for unique_id in sorted(node.depends_on_nodes)]
+
+    def upwards(self, node: Any, known: Callable[[str], bool]) -> Iterable[Any]:
+        """Yield a node and its ancestors, parents first, stopping at those that are known.
+
+        It doesn't recurse, since a chain of models can be longer than Python's stack. In a loop
+        through a source, one node comes before its parent.
+        """
+        seen, stack = set[str](), [(node, False)]
+        while stack:
+            current, expanded = stack.pop()
+            if expanded:
+                yield current
+            elif current.unique_id not in seen and not known(current.unique_id):
+                seen.add(current.unique_id)
+                stack += [(current, True), *((parent, False) for parent in self.parents(current))]

@@ -1,0 +1,65 @@
+"""Which tables already hold what a build would put in them. In doubt, one doesn't."""
+
+from typing import Any
+
+from dbtbox_worker.asif.code import Code, digest
+from dbtbox_worker.asif.stamps import Stamps, is_view
+from dbtbox_worker.asif.tables import Tables, has_table, is_ephemeral
+
+
+class Trust:
+    """Checks the host's notes against the code and the warehouse.
+
+    A note is "<code>:<rows>". The first half covers a node's code and its ancestors', and settles
+    most questions without the warehouse. The second covers its stamp and its inputs'.
+    """
+
+    def __init__(self, tables: Tables, notes: dict[str, str], code: Code | None = None) -> None:
+        self.notes = notes
+        self.code = code or Code(tables)
+        self.stamps = self.source_stamps = Stamps(tables.project)
+        self._tables = tables
+        self._inputs: dict[str, str | None] = {}
+        self._holds: dict[str, bool] = {}
+
+    def holds(self, node: Any) -> bool:
+        """Report whether reading the node now gives the rows that a build would."""
+
+        def settled(unique_id: str) -> bool:
+            current = self._tables.node(unique_id)
+            if unique_id not in self._holds and not _follows_parents(current):
+                self._holds[unique_id] = not has_table(current) or self._is_noted(current)
+            return unique_id in self._holds
+
+        for each in self._tables.upwards(node, settled):
+            self._holds[each.unique_id] = all(
+                self._holds.get(parent.unique_id) for parent in self._tables.parents(each)
+            ) and (is_ephemeral(each) or self._is_noted(each))
+        return self._holds[node.unique_id]
+
+    def note(self, node: Any) -> str | None:
+        """Return the note for a node's table as it is now, or None if it can't have one."""
+        if (inputs := self.inputs(node)) and (stamp := self.stamps.of(node)):
+            return f"{self.code.whole(node)}:{digest(inputs, stamp)}"
+        return None
+
+    def inputs(self, node: Any) -> str | None:
+        """Hash the stamps of what is above a node and doesn't follow from code alone."""
+        for each in self._tables.upwards(node, self._inputs.__contains__):
+            parts = []
+            for parent in self._tables.parents(each):
+                parts.append(self._inputs.get(parent.unique_id))
+                if parent.resource_type == "snapshot":  # it also holds its own history
+                    parts.append(self.stamps.of(parent))
+            if not has_table(each) and not is_ephemeral(each):
+                parts.append(self.source_stamps.of(each))
+            self._inputs[each.unique_id] = digest(parts) if all(parts) else None
+        return self._inputs[node.unique_id]
+
+    def _is_noted(self, node: Any) -> bool:
+        note = self.notes.get(node.unique_id, "")
+        return bool(note) and note.startswith(self.code.whole(node)) and note == self.note(node)
+
+
+def _follows_parents(node: Any) -> bool:
+    return is_ephemeral(node) or is_view(node)

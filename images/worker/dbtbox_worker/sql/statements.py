@@ -1,0 +1,141 @@
+"""Points a query's tables at CTEs by editing its own text, so that the rest runs as written.
+
+Only a tokenizer is used. It reads SQL that no parser but the warehouse's would, at any length.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from sqlglot import Dialect, exp
+from sqlglot.tokenizer_core import Token, TokenType
+
+Key = tuple[str, ...]  # a table's name, in the letter case in which the warehouse compares it
+
+_WORD = re.compile(r"[^\W\d][\w$]*")
+_CATALOGUE = re.compile(
+    r"information_schema|pg_(catalog|class|attribute|tables|views)|duckdb_(columns|tables|views)"
+    r"|pragma_table_info|query_table",
+    re.IGNORECASE,
+)
+_BEFORE_TABLE = frozenset({"FROM", "JOIN"})
+# What can follow a table that has no alias. Nearly any other word can be an alias.
+_AFTER_TABLE = re.compile(
+    r"[),]|(ANTI|ASOF|CROSS|EXCEPT|FETCH|FULL|GROUP|HAVING|INNER|INTERSECT|JOIN|LEFT|LIMIT|NATURAL"
+    r"|OFFSET|ON|ORDER|POSITIONAL|QUALIFY|RIGHT|SELECT|SEMI|TABLESAMPLE|UNION|USING|WHERE|WINDOW)\b",
+    re.IGNORECASE,
+)
+
+
+class _Name(NamedTuple):
+    """A dotted name, by the positions of its tokens."""
+
+    parts: list[int]
+    key: Key
+
+
+class Reader:
+    """Reads SQL of one dialect. `database` is the one that a two-part table name is in."""
+
+    def __init__(self, dialect: str, database: str) -> None:
+        self._dialect = Dialect.get_or_raise(dialect)
+        self._database = self._fold(database, quoted=True)
+
+    def key(self, relation: str) -> Key:
+        """Return the key of a relation as dbt renders it."""
+        names = list(self._names(relation, self._dialect.tokenize(relation)))
+        key = names[0].key if len(names) == 1 else ()
+        return (self._database, *key) if len(key) == 2 else key
+
+    def split(self, sql: str) -> list[str]:
+        """Return the statements of sql, without their semicolons."""
+        if ";" not in sql:
+            return [sql]
+        statements, start, empty = [], 0, True
+        for token in self._dialect.tokenize(sql):
+            if token.token_type is not TokenType.SEMICOLON:
+                empty = False
+                continue
+            if not empty:
+                statements.append(sql[start : token.start])
+            start, empty = token.end + 1, True
+        return statements if empty else [*statements, sql[start:]]
+
+    def reads_catalogue(self, sql: str) -> bool:
+        """Report whether sql looks tables up by name, which no CTE can stand in for."""
+        return bool(_CATALOGUE.search(sql)) and any(
+            _CATALOGUE.fullmatch(token.text) and token.token_type is not TokenType.STRING
+            for token in self._dialect.tokenize(sql)
+        )
+
+    def redirect(self, sql: str, cte_for: Callable[[Key], str | None]) -> str:
+        """Replace each qualified table name for which cte_for gives a CTE's name."""
+        tokens = self._dialect.tokenize(sql)
+        names = list(self._names(sql, tokens))
+        tables = [table for name in names if (table := self._as_table(tokens, name))]
+        first_parts = {name.key[0] for name in names}
+        keys = {table.key for table in tables}
+
+        def text(index: int) -> str:
+            return sql[tokens[index].start : tokens[index].end + 1] if index < len(tokens) else ")"
+
+        pieces, done = [], 0
+        for table in tables:
+            if not (new := cte_for(table.key)):
+                continue
+            first, last, short = table.parts[0], table.parts[-1], table.key[-1]
+            # `select rides.id from db.main.rides` needs the table to keep its own name.
+            if short in first_parts and sum(key[-1] == short for key in keys) == 1:
+                in_from = first > 0 and text(first - 1).upper() in {*_BEFORE_TABLE, ",", "("}
+                if text(last + 1) == ".":
+                    new = text(last)
+                elif in_from and _AFTER_TABLE.match(text(last + 1)):
+                    new += f" as {text(last)}"
+            pieces += [sql[done : tokens[first].start], f" {new}"]
+            done = tokens[last].end + 1
+        return "".join([*pieces, sql[done:]])
+
+    def prepend(self, sql: str, ctes: list[tuple[str, str]]) -> str:
+        """Put CTEs, each a name and a query, ahead of a statement's own."""
+        if not ctes:
+            return sql
+        text = ",\n".join(f"{name} as (\n{query}\n)" for name, query in ctes)
+        match self._dialect.tokenize(sql):
+            case [first, second, *_] if first.token_type is TokenType.WITH:
+                at = (second if second.token_type is TokenType.RECURSIVE else first).end + 1
+                return f"{sql[:at]} {text},\n{sql[at:]}"
+            case [first, *_] if first.token_type is not TokenType.SELECT:
+                return f"with {text}\nselect * from (\n{sql}\n) as __dbtbox_query"
+        return f"with {text}\n{sql}"
+
+    def _as_table(self, tokens: list[Token], name: _Name) -> _Name | None:
+        if len(name.parts) >= 3:
+            return _Name(name.parts[:3], name.key[:3])
+        # Elsewhere, two parts are an alias and a column.
+        before = tokens[name.parts[0] - 1].text.upper() if name.parts[0] else ""
+        if len(name.parts) == 2 and before in _BEFORE_TABLE:
+            return _Name(name.parts, (self._database, *name.key))
+        return None
+
+    def _names(self, sql: str, tokens: list[Token]) -> Iterator[_Name]:
+        def is_part(i: int) -> bool:
+            return i < len(tokens) and (
+                tokens[i].token_type is TokenType.IDENTIFIER
+                or bool(_WORD.fullmatch(sql, tokens[i].start, tokens[i].end + 1))
+            )
+
+        i = 0
+        while i < len(tokens):
+            if is_part(i):
+                parts = [i]
+                while is_part(i + 2) and tokens[i + 1].token_type is TokenType.DOT:
+                    parts.append(i := i + 2)
+                key = (
+                    self._fold(tokens[p].text, tokens[p].token_type is TokenType.IDENTIFIER)
+                    for p in parts
+                )
+                yield _Name(parts, tuple(key))
+            i += 1
+
+    def _fold(self, text: str, quoted: bool) -> str:
+        return self._dialect.normalize_identifier(exp.Identifier(this=text, quoted=quoted)).name

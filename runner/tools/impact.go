@@ -1,0 +1,169 @@
+package tools
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/dbtbox/dbtbox/runner"
+	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/text"
+)
+
+// maxCommandBytes bounds the selection in a suggested command. Past it, the command builds everything.
+const maxCommandBytes = 2000
+
+var impact = runner.Define(runner.Definition[impactInput, impactOutput]{
+	Name:        "dbt_impact",
+	Class:       runner.ReadOnly,
+	Description: "After an edit: what changed, what it affects downstream, what read a removed column, and the build command for a person to run.",
+	Example:     "dbtbox impact\ndbtbox impact --base main\ndbtbox impact -s stg_rides",
+	Run:         runImpact,
+})
+
+type impactInput struct {
+	runner.DBTScope
+	Base   string      `json:"base"                                   help:"Git ref to compare with (HEAD)."`
+	Models runner.List `json:"models" is:"positional" flag:"select s" help:"Take these as changed instead."`
+}
+
+func (in *impactInput) Validate() (err error) {
+	if in.Models, err = terms("models", in.Models); err == nil && in.Base != "" && len(in.Models) > 0 {
+		return fault.New(fault.InvalidParams, "Give either base or models, not both.")
+	}
+	return err
+}
+
+type affectedNode struct {
+	UniqueID string `json:"unique_id"`
+	Distance int    `json:"distance"`
+}
+
+type removedColumn struct {
+	UniqueID string `json:"unique_id"`
+	Column   string `json:"column"`
+	ReadBy   []struct {
+		UniqueID string `json:"unique_id"`
+		Column   string `json:"column"`
+	} `json:"read_by"`
+}
+
+type impactOutput struct {
+	Base           string          `json:"base,omitempty"`
+	Changed        []nodeReason    `json:"changed"`
+	Affected       []affectedNode  `json:"affected"` // nearest first, without the changed ones
+	RemovedColumns []removedColumn `json:"removed_columns"`
+	Command        string          `json:"command"` // empty if there is nothing to build
+	Omitted        int             `json:"omitted,omitempty"`
+}
+
+type impactAnswer struct {
+	impactOutput
+	Select      []string `json:"select"`
+	FullRefresh bool     `json:"full_refresh"`
+}
+
+func runImpact(ctx context.Context, job *runner.Job, in *impactInput) (_ *impactOutput, err error) {
+	args, base := map[string]any{"models": in.Models, "base": nil}, &runner.Base{}
+	if len(in.Models) == 0 {
+		if base, err = job.Base(ctx, in.Base); err != nil {
+			return nil, err
+		}
+	}
+	answer := &impactAnswer{}
+	if base.Same() {
+		answer, err = runner.Recall[impactAnswer](ctx, job, "impact", args)
+	} else {
+		args["base"] = base
+		if err = job.Ask(ctx, "impact", args, answer); err != nil && answer.Changed != nil {
+			job.Warnf("Models that query the warehouse as they compile were not searched for removed columns. %v", err)
+			err = nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	out := answer.impactOutput
+	out.Base, out.Command = base.Name, buildCommand(answer.Select, answer.FullRefresh, in.DBTScope)
+	return &out, nil
+}
+
+// buildCommand returns a line for a POSIX shell. The selection is a container's word, so each term
+// must stay one argument, and one that is no option.
+func buildCommand(selection []string, fullRefresh bool, scope runner.DBTScope) string {
+	if len(selection) == 0 {
+		return ""
+	}
+	words := []string{"dbtbox", "build"}
+	if runner.SizeOf(selection) <= maxCommandBytes && !slices.ContainsFunc(selection, notATerm.MatchString) {
+		words = append(append(words, "--select"), selection...)
+	}
+	if fullRefresh {
+		words = append(words, "--full-refresh")
+	}
+	if scope.Target != "" {
+		words = append(words, "--target", scope.Target)
+	}
+	if scope.Vars != "" {
+		words = append(words, "--vars", string(scope.Vars))
+	}
+	for i, word := range words {
+		if !plainWord.MatchString(word) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+var (
+	notATerm  = regexp.MustCompile(`^-|^$|[\s\pC]`)
+	plainWord = regexp.MustCompile(`^[\w.:+-]+$`)
+)
+
+func (o *impactOutput) Fit(room int) {
+	room -= envelopeRoom + runner.SizeOf(o.Base) + runner.SizeOf(o.Command)
+	total := len(o.Changed) + len(o.RemovedColumns) + len(o.Affected)
+	o.Changed = o.Changed[:runner.FitCount(o.Changed, room/3)]
+	o.RemovedColumns = o.RemovedColumns[:runner.FitCount(o.RemovedColumns, room/3)]
+	o.Affected = o.Affected[:runner.FitCount(o.Affected, room-runner.SizeOf(o.Changed)-runner.SizeOf(o.RemovedColumns))]
+	o.Omitted = total - len(o.Changed) - len(o.RemovedColumns) - len(o.Affected)
+}
+
+func (o *impactOutput) Render(w *text.Writer) {
+	since := ""
+	if o.Base != "" {
+		since = " since " + o.Base
+	}
+	if len(o.Changed) == 0 {
+		w.Linef("No node has changed%s.", since)
+		return
+	}
+	var changed, affected [][]string
+	for _, node := range o.Changed {
+		changed = append(changed, []string{node.UniqueID, node.Reason})
+	}
+	for _, node := range o.Affected {
+		affected = append(affected, []string{fmt.Sprint(node.Distance), node.UniqueID})
+	}
+	w.Linef("Changed%s:", since)
+	w.Table(nil, changed)
+	if len(affected) > 0 {
+		w.Linef("\nAffected, by distance:")
+		w.Table(nil, affected)
+	}
+	for _, lost := range o.RemovedColumns {
+		var readers []string
+		for _, reader := range lost.ReadBy {
+			readers = append(readers, shortName(reader.UniqueID)+"."+reader.Column)
+		}
+		w.Linef("\n%s no longer has %s. Columns that read it: %s.", shortName(lost.UniqueID), lost.Column, listOrNone(readers))
+	}
+	if o.Omitted > 0 {
+		w.Linef("%d more did not fit.", o.Omitted)
+	}
+	if o.Command != "" {
+		w.Linef("\nA person can build this with: %s", o.Command)
+	}
+}
