@@ -41,12 +41,17 @@ func New(caller *runner.Caller, opts Options) (*Server, error) {
 	s.sdk = sdk.NewServer(&sdk.Implementation{Name: "dbtbox", Version: opts.Version}, &sdk.ServerOptions{
 		Instructions: instructions,
 		Logger:       opts.Log,
-		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
+		Capabilities: &sdk.ServerCapabilities{
+			Tools: &sdk.ToolCapabilities{}, Resources: &sdk.ResourceCapabilities{}, Prompts: &sdk.PromptCapabilities{},
+		},
+		CompletionHandler: s.complete,
+		SetCacheable:      private,
 	})
 	s.sdk.AddReceivingMiddleware(s.recoverPanics)
 	for _, tool := range caller.Tools() {
 		s.sdk.AddTool(describe(tool), s.call)
 	}
+	s.addContext()
 	return s, nil
 }
 

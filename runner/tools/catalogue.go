@@ -15,8 +15,12 @@ func All() []*runner.Tool {
 		test,
 		freshness,
 		debug,
+		describe,
+		search,
+		lineage,
 		impact,
 		diff,
+		codegen,
 
 		run,
 		build,

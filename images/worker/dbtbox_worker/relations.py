@@ -21,12 +21,16 @@ def name(project: Project, node: Any) -> str:
 
 def columns(project: Project, node: Any) -> Columns:
     """Return the columns of the node's table. If it has none, raise or return an empty list."""
+    return table_columns(project, project.adapter.Relation.create_from(project.config, node))
+
+
+def table_columns(project: Project, relation: Any) -> Columns:
+    """Return the columns of one of the adapter's relations."""
     adapter = project.adapter
     if adapter.type() in _TYPED_RESULTS:
-        return query_columns(project, f"select * from {name(project, node)}")
+        return query_columns(project, f"select * from {relation}")
     with project.warehouse.connection():
-        found = adapter.get_columns_in_relation(adapter.Relation.create_from(project.config, node))
-    return [(column.name, column.data_type) for column in found]
+        return [(c.name, c.data_type) for c in adapter.get_columns_in_relation(relation)]
 
 
 def query_columns(project: Project, sql: str) -> Columns:

@@ -1,0 +1,71 @@
+"""The columns of one node, from each place that can tell them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from dbtbox_worker import errors, relations
+from dbtbox_worker.link import Json
+from dbtbox_worker.project import Project
+from dbtbox_worker.relations import Columns
+from dbtbox_worker.seeds import seed_query
+
+
+def run(project: Project, args: Json) -> Json:
+    """Return the columns of the node's `table`, and those that its current `code` gives.
+
+    Either may be empty, and `problem` then says why. If the warehouse can type neither, `code`
+    holds the names that can be read from the SQL.
+    """
+    project.become("compile")
+    node = project.manifest.expect(args["node"])
+    problems: list[str] = []
+
+    def attempt(read: Callable[[Project, Any], Columns]) -> Columns:
+        try:
+            return read(project, node)
+        except Exception as exc:  # a template can raise anything
+            problems.append(errors.from_message(str(exc))["message"])
+            return []
+
+    table = [] if node.is_ephemeral_model else attempt(relations.columns)
+    code = attempt(_typed)
+    if not table and not code:
+        code = attempt(_named)
+    return {
+        "table": listed(project, table, spelt=args["spelt"]),
+        "code": listed(project, code, spelt=args["spelt"]),
+        "problem": problems[0] if problems else "",
+    }
+
+
+def listed(project: Project, columns: Columns, *, spelt: bool) -> list[Json]:
+    """Return columns for the host, if asked with each name as SQL must spell it."""
+    return [
+        {"name": name, "type": kind, "sql": spell(project, name) if spelt else ""}
+        for name, kind in columns
+    ]
+
+
+def spell(project: Project, name: str) -> str:
+    """Return a name as the project's SQL must spell it."""
+    from dbtbox_worker.sql import dialects, identifiers  # sqlglot is slow to import
+
+    return identifiers.spell(name, dialects.dialect_for(project.adapter.type()))
+
+
+def _typed(project: Project, node: Any) -> Columns:
+    if node.resource_type == "seed":
+        return relations.query_columns(project, seed_query(project, node, 0))
+    if node.resource_type == "model" and node.language == "sql":
+        return relations.query_columns(project, project.compile(node).compiled_code)
+    return []
+
+
+def _named(project: Project, node: Any) -> Columns:
+    if node.resource_type == "source":
+        return []
+    from dbtbox_worker.lineage_source import LineageSource
+    from dbtbox_worker.sql.catalog import Catalog
+
+    source = LineageSource(project)
+    return [(name, "") for name in Catalog(source, source.dialect).listing(node.unique_id)]

@@ -1,0 +1,114 @@
+"""An index of the manifest, from which the host answers questions without a container."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from dbt.adapters.factory import get_adapter_package_names
+
+from dbtbox_worker.link import Json
+from dbtbox_worker.project import Project
+
+_COLLECTIONS = (
+    "nodes",
+    "sources",
+    "exposures",
+    "metrics",
+    "semantic_models",
+    "saved_queries",
+    "unit_tests",
+    "functions",
+    "macros",
+)
+# What is particular to a type, as paths of attributes. The last of each names the detail.
+_DETAILS = {
+    "model": ("config.unique_key", "config.incremental_strategy", "group", "deprecation_date"),
+    "snapshot": ("config.unique_key", "config.strategy", "config.updated_at"),
+    "source": ("loader", "loaded_at_field", "source_description"),
+    "test": ("config.severity", "config.where"),
+    "exposure": ("type", "label", "maturity", "url", "owner.name", "owner.email"),
+    "metric": ("type", "label", "type_params.measure.name", "type_params.expr"),
+}
+
+
+def run(project: Project, _: Json) -> Json:
+    """Return every enabled resource, apart from dbt's own macros."""
+    manifest = project.manifest
+    internal = get_adapter_package_names(project.config.credentials.type)
+    nodes = [
+        _entry(node)
+        for collection in _COLLECTIONS
+        for node in getattr(manifest, collection, {}).values()
+        if node.package_name not in internal
+    ]
+    return {
+        "project": project.config.project_name,
+        "nodes": sorted(nodes, key=lambda node: node["id"]),
+        "disabled": sorted({nodes[0].name for nodes in manifest.disabled.values() if nodes}),
+    }
+
+
+def _entry(node: Any) -> Json:
+    kind = node.resource_type.value
+    entry = {
+        "id": node.unique_id,
+        "name": node.name,
+        "type": kind,
+        "package": node.package_name,
+        "path": node.original_file_path,
+        "yaml_path": (_get(node, "patch_path") or "").partition("://")[2],
+        "description": node.description,
+        "materialized": kind in ("model", "seed", "snapshot") and node.config.materialized,
+        "relation": _get(node, "relation_name"),
+        "source": _get(node, "source_name"),
+        "tags": _get(node, "tags"),
+        "parents": sorted(set(_get(node, "depends_on.nodes") or ())),
+        "macros": sorted(set(_get(node, "depends_on.macros") or ())),
+        "sql": _get(node, "raw_code") or _get(node, "macro_sql"),
+        "columns": [
+            {"name": column.name, "type": column.data_type, "description": column.description}
+            for column in (_get(node, "columns") or {}).values()
+        ],
+        "details": {name: _text(value) for name, value in _details(node) if value},
+    }
+    if kind == "model" and node.version is not None:
+        entry.update(version=str(node.version), superseded=not node.is_latest_version)
+    if generic := _get(node, "test_metadata"):
+        # Its code is only a call of the macro.
+        entry.update(sql="", check=generic.name, column=node.column_name, subject=_subject(node))
+    return {name: value for name, value in entry.items() if value}
+
+
+def _details(node: Any) -> Iterator[tuple[str, Any]]:
+    for path in _DETAILS.get(node.resource_type.value, ()):
+        yield path.removeprefix("config.").removeprefix("type_params."), _get(node, path)
+    yield "contract", _get(node, "contract.enforced") and "enforced"
+    yield "meta", _get(node, "meta")
+    yield "filter", [one.where_sql_template for one in _get(node, "filter.where_filters") or ()]
+    for name in ("arguments", "entities", "dimensions", "measures"):
+        yield name, [item.name for item in _get(node, name) or ()]
+    given = _get(node, "test_metadata.kwargs") or {}
+    yield "arguments", {k: v for k, v in given.items() if k not in ("model", "column_name")}
+
+
+def _subject(test: Any) -> str:
+    """Return the node that a generic test is declared on. dbt doesn't record it for a source."""
+    if test.attached_node:
+        return str(test.attached_node)
+    tested = str(test.test_metadata.kwargs.get("model"))
+    for source, table in test.sources:
+        if f"source('{source}', '{table}')" in tested:
+            return next((p for p in test.depends_on.nodes if p.endswith(f".{source}.{table}")), "")
+    return ""
+
+
+def _get(value: Any, path: str) -> Any:
+    for name in path.split("."):
+        value = getattr(value, name, None)
+    return value
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return json.dumps(value, default=str, ensure_ascii=False, skipkeys=True)
+    return str(getattr(value, "value", value))  # it may be an Enum

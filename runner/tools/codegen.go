@@ -1,0 +1,119 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"strings"
+
+	"github.com/dbtbox/dbtbox/runner"
+	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/text"
+)
+
+var codegen = runner.Define(runner.Definition[codegenInput, codegenOutput]{
+	Name:        "dbt_codegen",
+	Class:       runner.ReadOnly,
+	Description: "Draft a model's YAML, a source's YAML or a staging model from the warehouse's columns. Gives text for you to save.",
+	Example: "dbtbox codegen model_yaml --node rides\ndbtbox codegen source_yaml --schema main --tables raw_rides\n" +
+		"dbtbox codegen staging_model --node operations.raw_rides",
+	Run: runCodegen,
+})
+
+type codegenInput struct {
+	runner.DBTScope
+	Kind     string      `json:"kind"     is:"required positional" enum:"model_yaml source_yaml staging_model" help:"What to draft."`
+	Node     string      `json:"node"     help:"The model, or the source.table to stage."`
+	Schema   string      `json:"schema"   help:"For source_yaml."`
+	Database string      `json:"database" help:"The schema's, if not the target's."`
+	Tables   runner.List `json:"tables"   help:"Only these of the schema."`
+}
+
+func (in *codegenInput) Validate() error {
+	ofSchema := in.Kind == "source_yaml"
+	switch {
+	case ofSchema && (in.Schema == "" || in.Node != ""):
+		return fault.New(fault.InvalidParams, "source_yaml takes schema, and no node.").WithHint("Name the warehouse's schema, and any of its tables in tables.")
+	case !ofSchema && (in.Node == "" || in.Schema+in.Database != "" || len(in.Tables) > 0):
+		return fault.New(fault.InvalidParams, "%s takes node, and no schema, database or tables.", in.Kind)
+	case strings.ContainsAny(in.Schema+in.Database, "'\"`\\"): // dbt's adapters put these names into SQL as they are
+		return fault.New(fault.InvalidParams, "schema and database can't contain a quote or a backslash.").WithHint("Give the bare name.")
+	}
+	return nil
+}
+
+// A codegenOutput is never cut to fit: part of a file would be saved as if it were whole.
+type codegenOutput struct {
+	Text string `json:"text"`
+	Path string `json:"path"` // a suggestion
+}
+
+func (o *codegenOutput) Render(w *text.Writer) { w.Linef("%s", o.Text) }
+
+func runCodegen(ctx context.Context, job *runner.Job, in *codegenInput) (*codegenOutput, error) {
+	switch in.Kind {
+	case "model_yaml":
+		return draftModelYAML(ctx, job, in.Node)
+	case "source_yaml":
+		return draftSourceYAML(ctx, job, in)
+	}
+	return draftStagingModel(ctx, job, in.Node)
+}
+
+func draftModelYAML(ctx context.Context, job *runner.Job, name string) (*codegenOutput, error) {
+	n, err := findNode(ctx, job, name, "model", "seed", "snapshot")
+	if err != nil {
+		return nil, err
+	}
+	answer, err := askColumns(ctx, job, n, true)
+	if answer == nil {
+		return nil, err
+	}
+	columns := answer.Code // the table may predate an edit
+	if len(columns) == 0 {
+		columns = answer.Table
+	}
+	switch {
+	case len(columns) == 0:
+		return nil, cmp.Or(err, noColumns(n.ID, answer))
+	case columns[0].Type == "":
+		job.Warnf("The warehouse could not describe %s, so the columns were read from its code: they have no types, and some may be missing.", n.Name)
+	}
+	if n.YAMLPath != "" {
+		job.Warnf("%s already has an entry in %s, and dbt allows only one. Merge this into it: its tests and config are not repeated here.", n.Name, n.YAMLPath)
+	}
+	draft, err := modelYAML(n, columns)
+	return &codegenOutput{draft, cmp.Or(n.YAMLPath, path.Join(path.Dir(n.Path), fileName(n.Name)+".yml"))}, err
+}
+
+func draftSourceYAML(ctx context.Context, job *runner.Job, in *codegenInput) (*codegenOutput, error) {
+	var answer struct {
+		Schema string           `json:"schema"`
+		Tables []warehouseTable `json:"tables"`
+	}
+	if err := job.Ask(ctx, "tables", map[string]any{"database": in.Database, "schema": in.Schema, "tables": in.Tables}, &answer); err != nil {
+		return nil, err
+	}
+	draft, err := sourceYAML(in.Database, answer.Schema, answer.Tables)
+	return &codegenOutput{draft, "models/staging/_" + fileName(answer.Schema) + "__sources.yml"}, err
+}
+
+func draftStagingModel(ctx context.Context, job *runner.Job, name string) (*codegenOutput, error) {
+	n, err := findNode(ctx, job, name, "source")
+	if err != nil {
+		return nil, err
+	}
+	answer, err := askColumns(ctx, job, n, true)
+	if err != nil {
+		return nil, err
+	}
+	if len(answer.Table) == 0 {
+		return nil, noColumns(n.ID, answer)
+	}
+	return &codegenOutput{stagingModel(n, answer.Table), "models/staging/stg_" + fileName(n.Source+"__"+n.Name) + ".sql"}, nil
+}
+
+func noColumns(id string, answer *nodeColumns) error {
+	return fault.New(fault.DBTError, "The warehouse has no columns for %s. %s", id, answer.Problem).
+		WithHint("Its table must exist, and the target's role must be able to read it.")
+}

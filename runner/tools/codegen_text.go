@@ -1,0 +1,121 @@
+package tools
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/dbtbox/dbtbox/runner/graph"
+	"github.com/dbtbox/dbtbox/runner/text"
+)
+
+type warehouseTable struct {
+	Name    string            `json:"name"`
+	SQL     string            `json:"sql"`
+	Columns []warehouseColumn `json:"columns"`
+}
+
+// A yamlEntry is a model, a source, a table or a column in one of dbt's YAML files.
+type yamlEntry struct {
+	Name        yamlText        `yaml:"name"`
+	Database    yamlText        `yaml:"database,omitempty"`
+	Quote       bool            `yaml:"quote,omitempty"`
+	Quoting     map[string]bool `yaml:"quoting,omitempty"`
+	DataType    yamlText        `yaml:"data_type,omitempty"`
+	Description yamlText        `yaml:"description"`
+	Columns     []yamlEntry     `yaml:"columns,omitempty"`
+	Tables      []yamlEntry     `yaml:"tables,omitempty"`
+}
+
+// A yamlText is still the same text after dbt has read it as YAML and rendered it as Jinja.
+type yamlText string
+
+var (
+	plainYAML   = regexp.MustCompile(`^[A-Za-z_][\w ]*$`)
+	jinjaMark   = regexp.MustCompile(`\{[{%#]|[}%#]\}`)
+	notFileName = regexp.MustCompile(`[^\pL\pN_]+`)
+)
+
+// MarshalYAML implements yaml.Marshaler. dbt's YAML 1.1 gives more plain scalars a meaning than
+// the library's 1.2 does.
+func (t yamlText) MarshalYAML() (any, error) {
+	if plainYAML.MatchString(string(t)) {
+		return string(t), nil
+	}
+	return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: jinjaText(string(t))}, nil
+}
+
+// jinjaText returns a template that renders as s.
+func jinjaText(s string) string {
+	if jinjaMark.MatchString(s) {
+		return "{{ " + jinjaString(s) + " }}"
+	}
+	return s
+}
+
+// jinjaString returns a literal. Jinja reads the escapes that text.OneLine writes.
+func jinjaString(s string) string {
+	return "'" + text.OneLine(strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(s)) + "'"
+}
+
+func fileName(name string) string { return notFileName.ReplaceAllString(strings.ToLower(name), "_") }
+
+func modelYAML(n *graph.Node, columns []warehouseColumn) (string, error) {
+	entry := yamlEntry{Name: yamlText(n.Name), Description: yamlText(n.Description), Columns: columnEntries(columns)}
+	for i, c := range documentColumns(n, columns)[:len(columns)] {
+		entry.Columns[i].Description = yamlText(c.Description)
+	}
+	return yamlFile(n.Type+"s", entry)
+}
+
+func sourceYAML(database, schema string, tables []warehouseTable) (string, error) {
+	source := yamlEntry{Name: yamlText(schema), Database: yamlText(database)}
+	for _, t := range tables {
+		entry := yamlEntry{Name: yamlText(t.Name), Columns: columnEntries(t.Columns)}
+		if t.SQL != t.Name {
+			entry.Quoting = map[string]bool{"identifier": true}
+		}
+		source.Tables = append(source.Tables, entry)
+	}
+	return yamlFile("sources", source)
+}
+
+func columnEntries(columns []warehouseColumn) (entries []yamlEntry) {
+	for _, c := range columns {
+		entries = append(entries, yamlEntry{Name: yamlText(c.Name), Quote: c.SQL != c.Name, DataType: yamlText(c.Type)})
+	}
+	return entries
+}
+
+func yamlFile(key string, entry yamlEntry) (string, error) {
+	var b strings.Builder
+	b.WriteString("version: 2\n\n")
+	encoder := yaml.NewEncoder(&b)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(map[string][]yamlEntry{key: {entry}}), encoder.Close())
+	return b.String(), err
+}
+
+const stagingTemplate = `with source as (
+    select * from {{ source(%s, %s) }}
+),
+
+renamed as (
+    select
+        %s
+    from source
+)
+
+select * from renamed
+`
+
+func stagingModel(source *graph.Node, columns []warehouseColumn) string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = jinjaText(c.SQL)
+	}
+	return fmt.Sprintf(stagingTemplate, jinjaString(source.Source), jinjaString(source.Name), strings.Join(names, ",\n        "))
+}
