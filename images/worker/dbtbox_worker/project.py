@@ -64,12 +64,19 @@ def click_command(name: str) -> Any:
     return command
 
 
+# From 1.12 on, dbt loads catalogs with the manifest and hands them to each task. Before that,
+# loading them was a step of its own.
+_TASKS_TAKE_CATALOGS = not hasattr(requires, "catalogs")
+
+
 @requires.preflight  # type: ignore[untyped-decorator]
 @requires.profile  # type: ignore[untyped-decorator]
 @requires.project  # type: ignore[untyped-decorator]
 @requires.runtime_config  # type: ignore[untyped-decorator]
-def _configure(_: Any) -> None:
+def _configure(context: Any) -> None:
     """Fill a click context by the steps that each dbt command begins with."""
+    if not _TASKS_TAKE_CATALOGS:
+        requires.catalogs(lambda _: None)(context)
 
 
 class Project:
@@ -125,7 +132,8 @@ class Project:
 
     def task(self, kind: Any) -> Any:
         """Make a dbt task for the current flags, on the graph that is already linked."""
-        task = kind(self.config.args, self.config, self.manifest, self._context.obj["catalogs"])
+        catalogs = [self._context.obj["catalogs"]] if _TASKS_TAKE_CATALOGS else []
+        task = kind(self.config.args, self.config, self.manifest, *catalogs)
         task.graph = self.graph
         task.compile_manifest = lambda: None
         return task
