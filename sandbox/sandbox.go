@@ -30,7 +30,8 @@ type Engine interface {
 // A Spec describes one box.
 type Spec struct {
 	Image   string
-	Runtime string // "" is the engine's default
+	Program []string // nil is the image's own
+	Runtime string   // "" is the engine's default
 	Owner   Owner
 	Mounts  []Mount
 	Limits  Limits

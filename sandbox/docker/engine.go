@@ -5,8 +5,11 @@ package docker
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	cerrdefs "github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/client"
@@ -16,21 +19,52 @@ import (
 
 // An Engine is a client of one container engine.
 type Engine struct {
-	client *client.Client
+	client   *client.Client
+	endpoint Endpoint
 }
 
-// Connect returns a client for the engine at host, or for the environment's if host is empty.
-// It makes no connection, so it succeeds while the engine is down.
+// Connect returns a client for the engine at host, or for the user's usual one if host is empty.
+// It succeeds while the engine is down.
 func Connect(host string) (*Engine, error) {
-	opts := []client.Opt{client.FromEnv, client.WithAPIVersionNegotiation()}
-	if host != "" {
-		opts = append(opts, client.WithHost(host))
-	}
-	c, err := client.NewClientWithOpts(opts...)
+	endpoint, err := thisMachine().locate(host)
 	if err != nil {
-		return nil, fmt.Errorf("the container engine's address: %w", err)
+		return nil, err
 	}
-	return &Engine{client: c}, nil
+	c, err := client.NewClientWithOpts(client.FromEnv, client.WithAPIVersionNegotiation(), client.WithHost(endpoint.Host))
+	if err != nil {
+		return nil, fmt.Errorf("the container engine's address, from %s: %w", endpoint.Source, err)
+	}
+	return &Engine{client: c, endpoint: endpoint}, nil
+}
+
+// Endpoint says where the engine is looked for.
+func (e *Engine) Endpoint() Endpoint { return e.endpoint }
+
+// A Description is what an engine says of itself.
+type Description struct {
+	Name     string // with its version
+	CPUs     int
+	Memory   int64
+	Runtimes []string
+}
+
+// Describe asks the engine what it is.
+func (e *Engine) Describe(ctx context.Context) (Description, error) {
+	version, err := e.client.ServerVersion(ctx)
+	if err != nil {
+		return Description{}, classify(err)
+	}
+	info, err := e.client.Info(ctx)
+	if err != nil {
+		return Description{}, classify(err)
+	}
+	name := "Docker"
+	if slices.ContainsFunc(version.Components, func(c types.ComponentVersion) bool { return c.Name == "Podman Engine" }) {
+		name = "Podman"
+	}
+	return Description{
+		Name: name + " " + version.Version, CPUs: info.NCPU, Memory: info.MemTotal, Runtimes: slices.Sorted(maps.Keys(info.Runtimes)),
+	}, nil
 }
 
 // Close releases the client's idle connections.

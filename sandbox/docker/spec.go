@@ -17,6 +17,8 @@ const (
 
 	nobody = "65534:65534"
 
+	cpuPeriod = 100_000 // microseconds
+
 	normalShares     = 1024
 	backgroundShares = 16
 )
@@ -28,6 +30,7 @@ const (
 func translate(spec sandbox.Spec) (*container.Config, *container.HostConfig) {
 	config := &container.Config{
 		Image:        spec.Image,
+		Entrypoint:   spec.Program,
 		User:         nobody,
 		Hostname:     "dbtbox",
 		WorkingDir:   "/",
@@ -55,8 +58,10 @@ func translate(spec sandbox.Spec) (*container.Config, *container.HostConfig) {
 		Resources: container.Resources{
 			Memory:     spec.Limits.Memory,
 			MemorySwap: spec.Limits.Memory,
-			// The engine refuses more CPUs than it has.
-			NanoCPUs:  int64(min(spec.Limits.CPUs, float64(runtime.NumCPU())) * 1e9),
+			// Not NanoCPUs, which an engine refuses if it has fewer CPUs (as in a VM) or can't limit
+			// them (as when rootless). DuckDB sizes its threads by the quota, hence the bound.
+			CPUPeriod: cpuPeriod,
+			CPUQuota:  int64(min(spec.Limits.CPUs, float64(runtime.NumCPU())) * cpuPeriod),
 			CPUShares: shares(spec.Background),
 			PidsLimit: &spec.Limits.Processes,
 			Ulimits:   []*container.Ulimit{{Name: "core"}},
