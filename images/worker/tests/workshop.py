@@ -1,0 +1,145 @@
+"""A copy of the example to edit, to build and to ask about, with the test standing in for the host."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import duckdb
+from dbt.adapters.duckdb.connections import DuckDBConnectionManager
+from dbt.cli.main import dbtRunner
+from shop import Host
+
+from dbtbox_worker import ops
+from dbtbox_worker.events import Events
+from dbtbox_worker.link import Json
+from dbtbox_worker.loader import Loader
+from dbtbox_worker.project import Project
+
+EXAMPLE = Path(__file__).parents[3] / "examples/bikeshare"
+_DEFAULTS = {
+    "show": {"limit": 1000, "max_bytes": 1 << 20},
+    "diff": {"models": None, "key": None, "base": None, "vouch": False, "limit": 50},
+    "impact": {"models": None, "base": None},
+}
+
+
+class Workshop:
+    """A project, its DuckDB file and the host's notes on that."""
+
+    def __init__(self, root: Path, source: Path = EXAMPLE) -> None:
+        self.root = root
+        self.database = root / "bikeshare.duckdb"
+        self.notes: dict[str, str] = {}
+        shutil.copytree(source, root, ignore=shutil.ignore_patterns("target", "logs"))
+        if source == EXAMPLE:
+            self.database.unlink(missing_ok=True)
+
+    def copy(self, root: Path) -> "Workshop":
+        other = Workshop(root, self.root)
+        other.notes = dict(self.notes)
+        return other
+
+    def write(self, name: str, text: str) -> None:
+        (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / name).write_text(text)
+
+    def edit(self, name: str, old: str, new: str) -> None:
+        text = (self.root / name).read_text()
+        assert old in text
+        self.write(name, text.replace(old, new, 1))
+
+    def sql(self, query: str) -> list[tuple[Any, ...]]:
+        with duckdb.connect(self.database) as conn:
+            return conn.execute(query).fetchall()
+
+    def build(self, *options: str, models: str = "") -> None:
+        """Run `dbtbox build`, less the tests."""
+        with self.load(write=True) as project:
+            args = {"command": "build", "models": models.split(), "notes": self.notes, "note": True}
+            options += ("--exclude-resource-types=test", "--exclude-resource-types=unit_test")
+            answer = ops.OPS["execute"](project, {**args, "options": list(options)})
+            assert answer["success"], answer["results"]
+            assert not project.events.take_warnings()
+            self.notes = answer["notes"]
+
+    def stock(self, *argv: str) -> Any:
+        """Run dbt as a person would, and return its results."""
+        place = [f"--project-dir={self.root}", f"--profiles-dir={self.root}", "--log-level=none"]
+        with self._inside():
+            os.environ["DO_NOT_TRACK"] = "1"
+            outcome = dbtRunner().invoke([*argv, *place, "--log-level-file=none"])
+            if environment := DuckDBConnectionManager._ENV:
+                DuckDBConnectionManager._ENV = None
+                environment.close()
+        assert not outcome.exception
+        return outcome.result
+
+    def ask(self, project: Project, op: str, **args: Any) -> Json:
+        """Make a request as if built."""
+        try:
+            return ops.OPS[op](project, {**_DEFAULTS.get(op, {}), "notes": self.notes, **args})
+        finally:
+            project.warehouse.release()
+
+    def once(self, op: str, **args: Any) -> Json:
+        with self.load() as project:
+            return self.ask(project, op, **args)
+
+    def base(self, past: "Workshop") -> Json:
+        """Describe another version's files as the host does."""
+
+        def files(root: Path) -> set[tuple[str, bytes]]:
+            paths = (p for p in root.rglob("*") if p.suffix in (".sql", ".yml", ".csv", ".py"))
+            return {(str(p.relative_to(root)), p.read_bytes()) for p in paths}
+
+        changed = sorted({name for name, _ in files(self.root) ^ files(past.root)})
+        partial = all(name.startswith(("models/", "seeds/")) for name in changed)
+        return {"name": "base", "dir": str(past.root), "changed": changed, "partial": partial}
+
+    @contextmanager
+    def load(self, *, write: bool = False, variables: str = "", saved: str = "") -> Iterator[Project]:
+        host: Any = Host(b"y")
+        loader = Loader(host, Events(host))
+        profile: Json = {"type": "duckdb", "path": str(self.database), "threads": 2}
+        if not write:
+            profile["config_options"] = {"access_mode": "read_only"}
+        scratch = self.root.parent / "scratch"
+        with self._inside():
+            loader.load(
+                {
+                    "start_from": saved,
+                    "changed": None,
+                    "env": None,
+                    "vars": variables,
+                    "profile": "bikeshare",
+                    "target": "dev",
+                    "project_dir": str(self.root),
+                    "scratch_dir": str(scratch),
+                    "target_dir": str(scratch / "target"),
+                    "warehouse": {"kind": "duckdb", "write": write, "profile": profile},
+                }
+            )
+            os.environ["HOME"] = "/tmp"  # as in every container
+            try:
+                yield loader.project
+            finally:
+                loader.project.warehouse.release()
+                loader.project.close()
+
+    @contextmanager
+    def _inside(self) -> Iterator[None]:
+        before = os.getcwd()
+        with mock.patch.dict(os.environ):
+            os.chdir(self.root)
+            try:
+                yield
+            finally:
+                os.chdir(before)
+
+
+def names(unique_ids: list[str]) -> set[str]:
+    return {unique_id.split(".")[2] for unique_id in unique_ids}
