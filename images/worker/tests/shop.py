@@ -23,14 +23,32 @@ sources:
     schema: main
     tables:
       - {name: orders, identifier: raw_orders}
-      - {name: absent, columns: [{name: id}]}
-      - {name: odd, identifier: Odd Table}
+      - name: absent
+        columns:
+          - name: id
+            data_tests: [relationships: {arguments: {to: "source('raw', 'orders')", field: id}}]
       - {name: file, config: {external_location: "read_csv('seeds/rates.csv', header = true)"}}
 models:
   - {name: stale, columns: [{name: dropped}]}
   - name: people
     latest_version: 2
     versions: [{v: 1}, {v: 2}]
+  - name: days
+    time_spine: {standard_granularity_column: day}
+    columns: [{name: day, granularity: day}]
+semantic_models:
+  - name: people
+    model: ref('people')
+    defaults: {agg_time_dimension: day}
+    entities: [{name: person, type: primary, expr: id}]
+    dimensions: [{name: day, type: time, type_params: {time_granularity: day}}]
+    measures: [{name: heads, agg: count, expr: id}]
+metrics:
+  - {name: people_count, label: People, type: simple, type_params: {measure: heads}}
+  - name: double
+    label: Double
+    type: derived
+    type_params: {expr: people_count * 2, metrics: [people_count]}
 snapshots:
   - name: history
     relation: ref('stale')
@@ -45,13 +63,13 @@ snapshots:
     "models/closed.sql": "select id, dbt_valid_to as closed_at from {{ ref('history') }}",
     "models/broken.sql": "select id {% if execute %}{{ 1 / 0 }}{% endif %} from {{ ref('base') }}",
     "models/from_file.sql": "select rate from {{ source('raw', 'file') }}",
+    "models/days.sql": "select current_date as day",
     "models/people_v1.sql": "select 1 as id",
     "models/people_v2.sql": "select 1 as id, 'a' as name",
 }
 TABLES = """
 create table raw_orders (id integer, amount decimal(9, 2), currency varchar);
 create table stale (id integer, dropped date);
-create table "Odd Table" ("order" integer, "Mixed Case" integer, "{{ x }}" integer, plain integer);
 """
 
 
