@@ -14,7 +14,7 @@ UV_COMPILE    := "$(VENV)/bin/uv" pip compile --quiet --python-version 3.11 --py
 
 export DO_NOT_TRACK := 1
 
-.PHONY: help setup build test lint demo docs bench install lock
+.PHONY: help setup build test lint demo docs bench soak conformance install lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
@@ -48,6 +48,12 @@ docs: ## Regenerate the tool reference
 BENCH ?= .
 bench: setup .tools/peers/installed ## Measure dbtbox beside other servers and plain dbt; BENCH=regexp picks some
 	go test ./cmd/dbtbox/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 -args -out "$(CURDIR)/.tools/bench" $(BENCH_FLAGS)
+
+soak: setup ## Load a server with 50 clients and 1,000 jobs, while containers and a private engine are killed
+	go test ./cmd/dbtbox/soak -run TestSoak -count 1 -v -timeout 0 -args -full
+
+conformance: setup ## Drive both transports with the official TypeScript SDK and conformance suite
+	cmd/dbtbox/conformance/run.sh "$(CURDIR)/.tools/conformance"
 
 install: build ## Install dbtbox in PREFIX/bin (under DESTDIR, if set)
 	install -d "$(DESTDIR)$(PREFIX)/bin"

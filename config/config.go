@@ -13,30 +13,34 @@ const Version = 1
 // Config is everything that the operator decides. Its paths are absolute, with links resolved.
 //
 // The tags are the one list of settings: `key` names a setting in the file and, in upper case
-// after DBTBOX_, in the environment; `default` and `help` feed the flags and the manual.
+// after DBTBOX_, in the environment; `default` and `help` feed the flags and the manual; and
+// `is:"path"` makes a value in the file relative to that file.
 type Config struct {
 	Version     int           `key:"version"      default:"1"    help:"Version of the file's format."`
-	ProjectDirs []string      `key:"project_dir"                 help:"The dbt project (default: the working directory). A server takes several."`
-	ProfilesDir string        `key:"profiles_dir"                help:"Folder of profiles.yml (default: DBT_PROFILES_DIR, the project, then ~/.dbt)."`
+	ProjectDirs []string      `key:"project_dir"                 help:"The dbt project (default: the working directory). A server takes several." is:"path"`
+	ProfilesDir string        `key:"profiles_dir"                help:"Folder of profiles.yml (default: DBT_PROFILES_DIR, the project, then ~/.dbt)." is:"path"`
 	Profile     string        `key:"profile"                     help:"The profile to use (default: the one that dbt_project.yml first names)."`
 	Target      string        `key:"target"                      help:"The profile's target (default: the profile's own default)."`
 	Targets     []string      `key:"targets"                     help:"Other targets that an agent may ask for."`
 	ReadTarget  string        `key:"read_target"                 help:"For warehouses other than DuckDB and Postgres: the target, with a role that can't write, that READ_ONLY jobs use."`
-	StateDir    string        `key:"state_dir"                   help:"Folder for caches, job records and trust pins (default: ~/.local/state/dbtbox)."`
-	EnvFile     string        `key:"env_file"                    help:"A .env file with values for the profile and for allowed variables."`
+	StateDir    string        `key:"state_dir"                   help:"Folder for caches, job records and trust pins (default: ~/.local/state/dbtbox)." is:"path"`
+	EnvFile     string        `key:"env_file"                    help:"A .env file with values for the profile and for allowed variables." is:"path"`
 	Timeout     time.Duration `key:"timeout"                     help:"Time limit of a job (default: 5m, or 24h for EXECUTION)."`
 	LogLevel    slog.Level    `key:"log_level"    default:"warn" help:"debug, info, warn or error."`
 	Format      string        `key:"format"       default:"text" help:"Output format: text or json."`
-	AllowDirs   []string      `key:"allow_dirs"                  help:"Folders outside the project that local packages and links may lead into."`
-	DataDirs    []string      `key:"data_dirs"                   help:"Folders of data files that DuckDB jobs may read."`
+	AllowDirs   []string      `key:"allow_dirs"                  help:"Folders outside the project that local packages and links may lead into." is:"path"`
+	DataDirs    []string      `key:"data_dirs"                   help:"Folders of data files that DuckDB jobs may read." is:"path"`
 
-	BaseManifest string `key:"base_manifest" help:"A saved manifest.json, outside the project, that impact and diff compare with when a call names no base (default: git HEAD)."`
+	BaseManifest string `key:"base_manifest" help:"A saved manifest.json, outside the project, that impact and diff compare with when a call names no base (default: git HEAD)." is:"path"`
 
 	Env      Env      `key:"env"`
 	Limits   Limits   `key:"limits"`
 	Pool     Pool     `key:"pool"`
 	Engine   Engine   `key:"engine"`
+	Image    Image    `key:"image"`
 	Postgres Postgres `key:"postgres"`
+	Egress   Egress   `key:"egress"`
+	HTTP     HTTP     `key:"http"`
 
 	// File is the configuration file that was read, or "".
 	File string `key:"-"`
@@ -54,7 +58,7 @@ type Limits struct {
 	SQLBytes        Size    `key:"sql_bytes"        default:"1MiB"   help:"Size of a call's SQL, or of any other argument."`
 	DefaultRows     int     `key:"default_rows"     default:"20"     help:"Rows in a preview that names no limit."`
 	MaxRows         int     `key:"max_rows"         default:"1000"   help:"Most rows in a preview."`
-	DiffModels      int     `key:"diff_models" default:"20" help:"Models that one diff compares."`
+	DiffModels      int     `key:"diff_models"      default:"20"     help:"Models that one diff compares."`
 	ResultBytes     Size    `key:"result_bytes"     default:"48KiB"  help:"Size of a result, past which it is paged or marked as truncated."`
 	OutputBytes     Size    `key:"output_bytes"     default:"16MiB"  help:"Log output of a job, past which it is stopped."`
 	Memory          Size    `key:"memory"           default:"2GiB"   help:"Memory of a READ_ONLY job, its scratch space included."`

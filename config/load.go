@@ -53,14 +53,13 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("a setting is not valid: %w", cmp.Or(errors.Unwrap(err), err))
 	}
-	if err := c.complete(); err != nil {
-		return nil, err
+	for _, step := range []func() error{c.complete, c.validate, c.checkImage, c.checkEgress, c.checkHTTP} {
+		if err := step(); err != nil {
+			return nil, err
+		}
 	}
-	return c, c.validate()
+	return c, nil
 }
-
-// pathKeys are the settings that hold paths. In a file, these are relative to the file.
-var pathKeys = []string{"project_dir", "profiles_dir", "state_dir", "env_file", "allow_dirs", "data_dirs"}
 
 func mergeFile(v *viper.Viper, file string, settings []Setting) error {
 	data, err := os.ReadFile(file)
@@ -82,12 +81,12 @@ func mergeFile(v *viper.Viper, file string, settings []Setting) error {
 		if key == "env" { // as the flag spells it
 			key = "env.allow"
 		}
-		switch {
+		switch i := slices.IndexFunc(settings, func(s Setting) bool { return s.Key == key }); {
 		case value == nil:
 			continue
-		case !slices.ContainsFunc(settings, func(s Setting) bool { return s.Key == key }):
+		case i < 0:
 			return fmt.Errorf("%q is not a setting; docs/configuration.md lists them", written)
-		case slices.Contains(pathKeys, key):
+		case settings[i].path:
 			value = relativeTo(filepath.Dir(file), value)
 		}
 		clean.Set(key, value)

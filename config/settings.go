@@ -14,7 +14,8 @@ type Setting struct {
 	Help    string
 	Flag    string // "" if it has none
 
-	typ reflect.Type
+	typ  reflect.Type
+	path bool
 }
 
 // Variable returns the environment variable that sets s.
@@ -43,7 +44,10 @@ func settingsOf(t reflect.Type, prefix string) (all []Setting) {
 			all = append(all, settingsOf(field.Type, prefix+key+".")...)
 		default:
 			key = prefix + key
-			all = append(all, Setting{key, field.Tag.Get("default"), field.Tag.Get("help"), flagNames[key], field.Type})
+			all = append(all, Setting{
+				Key: key, Default: field.Tag.Get("default"), Help: field.Tag.Get("help"), Flag: flagNames[key],
+				typ: field.Type, path: field.Tag.Get("is") == "path",
+			})
 		}
 	}
 	return all

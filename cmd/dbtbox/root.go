@@ -59,6 +59,9 @@ dbtbox build -s +orders`),
 	}
 	for _, cmd := range []*cobra.Command{
 		newServeCommand(),
+		newDoctorCommand(),
+		newRegisterCommand(),
+		newTrustCommand(),
 		newImageCommand(),
 		newVersionCommand(),
 	} {

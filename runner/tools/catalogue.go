@@ -21,6 +21,7 @@ func All() []*runner.Tool {
 		impact,
 		diff,
 		codegen,
+		jobs,
 
 		run,
 		build,

@@ -1,0 +1,6 @@
+package config
+
+// Image says what goes in the job image.
+type Image struct{}
+
+func (c *Config) checkImage() error { return nil }
