@@ -44,6 +44,8 @@ type Config struct {
 
 	// File is the configuration file that was read, or "".
 	File string `key:"-"`
+	// CacheDir holds what depends only on the binary, and so serves every state folder.
+	CacheDir string `key:"-"`
 	// fileEnv holds EnvFile's values.
 	fileEnv map[string]string
 }

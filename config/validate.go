@@ -20,6 +20,7 @@ func (c *Config) complete() (err error) {
 		c.ProjectDirs = []string{"."}
 	}
 	c.StateDir = cmp.Or(c.StateDir, userDir("XDG_STATE_HOME", ".local/state"))
+	c.CacheDir = userDir("XDG_CACHE_HOME", ".cache")
 	c.Format = strings.ToLower(c.Format)
 	for _, names := range []*[]string{&c.Env.Allow, &c.Targets, &c.Postgres.AllowFunctions} {
 		*names = strings.FieldsFunc(strings.Join(*names, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
@@ -29,7 +30,7 @@ func (c *Config) complete() (err error) {
 	// So the file is judged by its name as well as by where that leads, and the profile's
 	// folder is left for package profile to judge.
 	fileAsNamed := c.File
-	paths := []*string{&c.StateDir, &c.EnvFile, &c.File, &c.BaseManifest}
+	paths := []*string{&c.StateDir, &c.CacheDir, &c.EnvFile, &c.File, &c.BaseManifest}
 	for _, list := range [][]string{c.ProjectDirs, c.AllowDirs, c.DataDirs} {
 		for i := range list {
 			paths = append(paths, &list[i])
@@ -99,7 +100,7 @@ func (c *Config) validate() error {
 		}
 	}
 	return cmp.Or(c.outsideProjects("the configuration file", c.File), c.outsideProjects("the state folder", c.StateDir),
-		c.outsideProjects("base_manifest", c.BaseManifest))
+		c.outsideProjects("the cache folder (XDG_CACHE_HOME)", c.CacheDir), c.outsideProjects("base_manifest", c.BaseManifest))
 }
 
 func (c *Config) validateNumbers() error {

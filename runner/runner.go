@@ -111,7 +111,7 @@ func New(opts Options) (*Runner, error) {
 }
 
 // ParserDir is where the Postgres gateway's SQL parser is kept as machine code.
-func ParserDir(cfg *config.Config) string { return filepath.Join(cfg.StateDir, "pgparser") }
+func ParserDir(cfg *config.Config) string { return filepath.Join(cfg.CacheDir, "pgparser") }
 
 // Warm starts filling the pool, so that the first job need not wait.
 func (r *Runner) Warm() {

@@ -36,8 +36,11 @@ var cacheRoot atomic.Pointer[string]
 // UseCache names the folder that Precompile filled. It must precede the first Parse.
 func UseCache(dir string) { cacheRoot.Store(&dir) }
 
-// Precompile stores the parser as machine code under dir.
+// Precompile stores the parser as machine code under dir, unless it is there.
 func Precompile(ctx context.Context, dir string) error {
+	if _, err := os.Stat(stamp(dir)); err == nil {
+		return nil
+	}
 	config, err := cachedCompiler(dir)
 	if err != nil {
 		return err
