@@ -15,6 +15,11 @@ const (
 	postgresPort    = 5432
 )
 
+// An Auditor is a Warehouse whose login may be able to do more than its jobs may.
+type Auditor interface {
+	Audit(ctx context.Context) (pggate.Report, error)
+}
+
 type postgres struct {
 	setup  Setup
 	login  pggate.Login
@@ -54,10 +59,22 @@ func (p *postgres) Enforcement() string {
 		"transaction that it rolls back. The container has no network and no credentials."
 }
 
-func (p *postgres) Open(context.Context, Folders) (Access, error) {
+// Audit asks the server what the login could do if a statement got past the gateway.
+func (p *postgres) Audit(ctx context.Context) (pggate.Report, error) {
+	report, err := pggate.Audit(ctx, p.login)
+	if err != nil {
+		return report, fault.New(fault.Unavailable, "The login's privileges could not be read.").Because(err)
+	}
+	return report, nil
+}
+
+func (p *postgres) Open(ctx context.Context, _ Folders) (Access, error) {
 	gateway, err := pggate.New(p.login, p.policy)
 	if err != nil {
 		return nil, fault.Wrap(fault.Unavailable, err)
+	}
+	if !p.policy.Write {
+		go gateway.Prepare(ctx) // while dbt compiles; Close ends it
 	}
 	return postgresAccess{gateway}, nil
 }

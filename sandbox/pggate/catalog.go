@@ -40,12 +40,33 @@ func (c *catalog) objection(uses []statement.Use) string {
 	return c.always
 }
 
-func (g *Gateway) loadCatalog(ctx context.Context) (*catalog, error) {
+// Prepare logs in and reads the function catalogue, which a read-only job's first client would
+// otherwise wait for. It is that client that is told of a failure.
+func (g *Gateway) Prepare(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	standIn := &client{}
+	if _, err := g.admit(standIn, cancel); err != nil {
+		return
+	}
+	defer g.dismiss(standIn)
 	g.catalogMu.Lock()
 	defer g.catalogMu.Unlock()
-	if g.catalog != nil {
-		return g.catalog, nil
+	if g.catalog == nil && g.Fault() == nil {
+		g.catalog, g.prepareErr = g.readCatalog(ctx)
 	}
+}
+
+func (g *Gateway) loadCatalog(ctx context.Context) (_ *catalog, err error) {
+	g.catalogMu.Lock()
+	defer g.catalogMu.Unlock()
+	if err, g.prepareErr = g.prepareErr, nil; err == nil && g.catalog == nil {
+		g.catalog, err = g.readCatalog(ctx)
+	}
+	return g.catalog, err
+}
+
+func (g *Gateway) readCatalog(ctx context.Context) (*catalog, error) {
 	s, err := g.readers.get(ctx)
 	if err != nil {
 		return nil, err
@@ -56,8 +77,7 @@ func (g *Gateway) loadCatalog(ctx context.Context) (*catalog, error) {
 		return nil, fmt.Errorf("read the function catalogue: %w", err)
 	}
 	g.readers.put(s)
-	g.catalog = newCatalog(results.searchPath, results.rows[0], g.policy.AllowFunctions)
-	return g.catalog, nil
+	return newCatalog(results.searchPath, results.rows[0], g.policy.AllowFunctions), nil
 }
 
 func newCatalog(searchPath []string, rows [][]string, allowed []string) *catalog {

@@ -65,8 +65,9 @@ type Gateway struct {
 	clients map[*client]context.CancelFunc
 	fault   error
 
-	catalogMu sync.Mutex
-	catalog   *catalog
+	catalogMu  sync.Mutex
+	catalog    *catalog
+	prepareErr error // until a client has been told
 }
 
 // New checks its arguments and returns a gateway. It opens no file and no connection.

@@ -19,13 +19,17 @@ import (
 type session struct {
 	gateway  *Gateway
 	client   *client
+	catalog  *catalog
 	inBlock  bool // the client believes that it is in a transaction
 	skipping bool // an extended-protocol exchange was refused and awaits its Sync
 	rowLimit uint32
 }
 
-func (s *session) serve(ctx context.Context) error {
+func (s *session) serve(ctx context.Context) (err error) {
 	g := s.gateway
+	if s.catalog, err = g.loadCatalog(ctx); err != nil {
+		return s.client.fatal(g.unavailable(ctx, err))
+	}
 	srv, err := g.readers.get(ctx)
 	if err != nil {
 		return s.client.fatal(g.unavailable(ctx, err))
@@ -173,11 +177,7 @@ func (s *session) check(ctx context.Context, text string) ([]statement.Statement
 		switch st.Kind {
 		case statement.Transaction, statement.SetRowLimit:
 		case statement.Query:
-			catalog, err := s.gateway.loadCatalog(ctx)
-			if err != nil {
-				return nil, s.gateway.unavailable(ctx, err)
-			}
-			if reason := catalog.objection(st.Uses); reason != "" {
+			if reason := s.catalog.objection(st.Uses); reason != "" {
 				return nil, refusal(reason, st.SQL)
 			}
 		default:

@@ -34,9 +34,11 @@ def table_columns(project: Project, relation: Any) -> Columns:
 
 
 def query_columns(project: Project, sql: str) -> Columns:
-    """Return the columns that a query would give, without reading its rows."""
+    """Return the columns that a table made from a query would have, without reading its rows."""
     adapter, empty = project.adapter, f"select * from (\n{sql}\n) as described where 1 = 0"
     if adapter.type() in _TYPED_RESULTS:
-        return project.warehouse.fetch(empty, 0).columns
+        columns = project.warehouse.fetch(empty, 0).columns
+        # A DuckDB table stores a column of bare nulls as an integer.
+        return [(name, "INTEGER" if kind == '"NULL"' else kind) for name, kind in columns]
     with project.warehouse.connection():
         return [(c.name, c.data_type) for c in adapter.get_column_schema_from_query(empty)]

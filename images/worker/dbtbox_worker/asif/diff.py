@@ -7,9 +7,9 @@ import itertools
 import re
 from typing import Any
 
-from dbtbox_worker.asif.columns import Columns, columns_of
 from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
+from dbtbox_worker.relations import Columns, query_columns
 
 _SAMPLES = 5
 _NUMBER = re.compile(
@@ -27,8 +27,8 @@ class Comparison:
     def __init__(self, project: Project, before: str | None, after: str) -> None:
         self._project = project
         self._is_new = before is None
-        self._new = columns_of(project, after)
-        self._old = columns_of(project, before) if before else []
+        self._new = query_columns(project, after)
+        self._old = query_columns(project, before) if before else []
         self._fold = str.lower if project.adapter.type() == "duckdb" else str
         old = {self._fold(name): kind for name, kind in self._old or self._new}
         # The columns that are compared: name, old type and new type.

@@ -16,12 +16,12 @@ import networkx
 from dbt_common.exceptions import DbtRuntimeError
 from sqlglot.errors import TokenError
 
-from dbtbox_worker.asif.columns import columns_of
 from dbtbox_worker.asif.stamps import is_view
 from dbtbox_worker.asif.tables import Tables, has_table
 from dbtbox_worker.asif.trust import Trust
 from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
+from dbtbox_worker.relations import query_columns
 from dbtbox_worker.seeds import seed_query
 from dbtbox_worker.sql.statements import Key
 from dbtbox_worker.values import Table
@@ -157,7 +157,7 @@ class Inliner:
             node = self._tables.filling(str(relation))
             if node and self._inlines(node, self._rendering):
                 column = self._project.adapter.Column
-                return [column(*each) for each in columns_of(self._project, self.query(node))]
+                return [column(*each) for each in query_columns(self._project, self.query(node))]
         return stock(relation)
 
     @property

@@ -7,11 +7,11 @@ import networkx
 from dbt.task.list import ListTask
 
 from dbtbox_worker import selection
-from dbtbox_worker.asif.columns import columns_of
 from dbtbox_worker.asif.tables import Tables, has_table, is_ephemeral
 from dbtbox_worker.asif.trust import Trust
 from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
+from dbtbox_worker.relations import query_columns
 from dbtbox_worker.seeds import seed_query
 
 _BUILDS = {
@@ -80,8 +80,8 @@ class Ledger:
         """dbt reloads a seed into its old table, whose types may not be those of a new one."""
         if node.resource_type != "seed":
             return False
-        new = columns_of(self._project, seed_query(self._project, node, 0))
-        return new == columns_of(self._project, f"select * from {node.relation_name}")
+        new = query_columns(self._project, seed_query(self._project, node, 0))
+        return new == query_columns(self._project, f"select * from {node.relation_name}")
 
     def _waited_for_sources(self, node: Any, touched: set[str]) -> bool:
         """dbt doesn't know that a seed fills a source, and may have loaded it after this node."""

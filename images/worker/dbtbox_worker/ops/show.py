@@ -22,6 +22,7 @@ def run(project: Project, args: Json) -> Json:
     notes on built tables, the rows are those that a build would give.
     """
     limit = args["limit"]
+    project.warehouse.expect()
     node = None if args.get("sql") else _the_one_selected(project, args)
     project.become("show", limit=limit, **selection.flags(args))
     node = node or project.inline(args["sql"])

@@ -7,7 +7,7 @@ from typing import Any
 from dbt.task.test import TestTask
 from dbt_common.exceptions import DbtRuntimeError
 
-from dbtbox_worker import selection, tasks
+from dbtbox_worker import selection, tasks, unit_tests
 from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
 from dbtbox_worker.values import Table
@@ -31,13 +31,22 @@ def run(project: Project, args: Json) -> Json:
 def _test(project: Project, args: Json, fetch: Callable[[str, int], Table]) -> Json:
     project.become("test", **selection.flags(args))
     storing = _stop_storing_failures(project.manifest)
-    results = tasks.run_read_only(project, project.task(TestTask), "test")
+    task = project.task(TestTask)
+    skipped = set() if unit_tests.make_read_only(project) else set(project.manifest.unit_tests)
+    task._skipped_children.update(dict.fromkeys(skipped))
+    results = tasks.run_read_only(project, task, "test")
     if count := sum(result.node.unique_id in storing for result in results):
         project.events.warn(
             f"store_failures was left out for {count} test(s), since this job is read-only. "
             "A person can store them with `dbtbox test --store-failures`."
         )
     entries = [tasks.describe(result) for result in results]
+    for entry, result in zip(entries, results, strict=True):
+        if result.node.unique_id in skipped:
+            entry["message"] = (
+                "Here a unit test needs a temporary table, and this job is read-only. A person "
+                f"can run it with `dbtbox test --hooks --select unit_test:{result.node.name}`."
+            )
     failing = [
         (entry, result.node)
         for entry, result in zip(entries, results, strict=True)

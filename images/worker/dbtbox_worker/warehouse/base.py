@@ -71,6 +71,9 @@ class Warehouse:
         if self._granted:
             self._adapter.cleanup_connections()
 
+    def expect(self) -> None:
+        """Let the host get ready for a query that is sure to come."""
+
     def warm(self) -> None:
         """Do what the first query would have to, without the warehouse."""
 

@@ -1,0 +1,43 @@
+"""Unit tests in a job that can't write.
+
+dbt creates an empty temporary table to learn the types of a model's columns. A read-only DuckDB
+allows that. On Postgres an empty query gives the same types, and elsewhere nothing does.
+"""
+
+import re
+from typing import Any
+
+from dbtbox_worker.project import Project
+from dbtbox_worker.relations import query_columns
+
+_MATERIALIZATION = "macro.dbt.materialization_unit_default"
+_EDITS = {
+    r"\{% do run_query\(get_create_table_as_sql\(True, temp_relation, .*%\}": "",
+    r"(?<=set columns_in_relation = )[\w.]+\(temp_relation\)": (
+        "adapter.get_column_schema_from_query(sql)"
+    ),
+    r"\{% do adapter\.drop_relation\(temp_relation\) %\}": "",
+}
+
+
+def make_read_only(project: Project) -> bool:
+    """Report whether unit tests can now run without a write."""
+    adapter = project.adapter
+    if adapter.type() != "postgres":
+        return bool(adapter.type() == "duckdb")
+    macro = project.manifest.find_materialization_macro_by_name(
+        project.config.project_name, "unit", adapter.type()
+    )
+    if macro.unique_id != _MATERIALIZATION:
+        return False
+    text = macro.macro_sql
+    for pattern, replacement in _EDITS.items():
+        text, count = re.subn(pattern, replacement, text)
+        if count != 1:  # a dbt that does it in another way
+            return False
+
+    def columns(sql: str) -> list[Any]:
+        return [adapter.Column(*each) for each in query_columns(project, sql)]
+
+    macro.macro_sql, adapter.get_column_schema_from_query = text, columns
+    return True
