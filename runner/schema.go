@@ -60,6 +60,7 @@ func schemaOf(t reflect.Type, depth int) *jsonschema.Schema {
 		for _, field := range reflect.VisibleFields(t) {
 			if name := jsonName(field); name != "" {
 				s.Properties[name] = schemaOf(field.Type, depth-1)
+				s.PropertyOrder = append(s.PropertyOrder, name)
 			}
 		}
 		return s
