@@ -119,8 +119,11 @@ func Value(v any) string {
 	case string:
 		return v
 	}
-	data, _ := json.Marshal(v) // it came from JSON
-	return string(data)
+	var b strings.Builder
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(v) // it came from JSON
+	return strings.TrimSuffix(b.String(), "\n")
 }
 
 // Cut shortens s to at most n bytes, and marks the cut.
