@@ -191,7 +191,9 @@ func TestACancelledCallEndsItsContainer(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 	<-c.rig.Fake.Boxes()[0].Ended()
-	c.rig.Drain(t.Context())
+	for !strings.Contains(c.rig.Logged(), "job ended") {
+		time.Sleep(time.Millisecond)
+	}
 	if log := c.rig.Logged(); !strings.Contains(log, "status=cancelled") {
 		t.Errorf("the job did not end as cancelled:\n%s", log)
 	}

@@ -16,7 +16,7 @@ func TestAContainersErrorCannotPoseAsTheRunners(t *testing.T) {
 		{Error{Code: DBTError, File: "/elsewhere/a.sql", Line: 3}, Error{Code: DBTError}},
 		{Error{Code: DBTError, File: "models/../../a.sql", Line: 3}, Error{Code: DBTError}},
 	} {
-		if got := tc.sent; *got.Distrusted() != tc.want {
+		if got := tc.sent; got.Distrusted().Code != tc.want.Code || got.File != tc.want.File || got.Line != tc.want.Line {
 			t.Errorf("%#v became %#v, want %#v", tc.sent, got, tc.want)
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/text"
 	"github.com/dbtbox/dbtbox/sandbox/sandboxtest"
 )
 
@@ -79,9 +79,10 @@ var goodCalls = map[string]string{
 
 func TestAFailedParseIsEveryToolsError(t *testing.T) {
 	broken := fault.Error{Code: fault.DBTError, Message: "Compilation Error", File: "models/orders.sql", Line: 12}
+	const want = "Error (dbt_error): Compilation Error\nAt: models/orders.sql:12\n"
 	rig := newRig(t, map[string]sandboxtest.Handler{"load": func(*sandboxtest.Call) any { return sandboxtest.Reply{Error: broken} }})
 	for tool, args := range goodCalls {
-		if got := rig.AsOperator(tool, args); got.Status != runner.Failed || *got.Error != broken || got.Output != nil {
+		if got := rig.AsOperator(tool, args); got.Output != nil || renderingOf(got, text.Plain) != want {
 			t.Errorf("%s: %s with %+v and the output %v", tool, got.Status, got.Error, got.Output)
 		}
 	}
