@@ -117,5 +117,13 @@ func stagingModel(source *graph.Node, columns []warehouseColumn) string {
 	for i, c := range columns {
 		names[i] = jinjaText(c.SQL)
 	}
-	return fmt.Sprintf(stagingTemplate, jinjaString(source.Source), jinjaString(source.Name), strings.Join(names, ",\n        "))
+	return fmt.Sprintf(stagingTemplate, sourceArgument(source.Source), sourceArgument(source.Name), strings.Join(names, ",\n        "))
+}
+
+// sourceArgument keeps a name with escapes from dbt's static parser, which doesn't undo them.
+func sourceArgument(name string) string {
+	if literal := jinjaString(name); strings.Contains(literal, `\`) {
+		return "(" + literal + ")"
+	}
+	return jinjaString(name)
 }

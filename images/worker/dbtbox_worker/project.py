@@ -97,6 +97,7 @@ class Project:
 
     def parse(self, manifest: Any = None) -> None:
         """Parse the project, or adopt a manifest that was parsed from the same files."""
+        self.config.load_dependencies()  # `dispatch` needs them, and only a parse loads them
         self._context.obj["manifest"] = manifest
         requires.setup_manifest(self._context, write=False)
         self.manifest = self._context.obj["manifest"]

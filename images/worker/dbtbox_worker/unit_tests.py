@@ -10,7 +10,7 @@ from typing import Any
 from dbtbox_worker.project import Project
 from dbtbox_worker.relations import query_columns
 
-_MATERIALIZATION = "macro.dbt.materialization_unit_default"
+MATERIALIZATION = "macro.dbt.materialization_unit_default"
 _EDITS = {
     r"\{% do run_query\(get_create_table_as_sql\(True, temp_relation, .*%\}": "",
     r"(?<=set columns_in_relation = )[\w.]+\(temp_relation\)": (
@@ -28,7 +28,7 @@ def make_read_only(project: Project) -> bool:
     macro = project.manifest.find_materialization_macro_by_name(
         project.config.project_name, "unit", adapter.type()
     )
-    if macro.unique_id != _MATERIALIZATION:
+    if macro.unique_id != MATERIALIZATION:
         return False
     text = macro.macro_sql
     for pattern, replacement in _EDITS.items():

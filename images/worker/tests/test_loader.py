@@ -23,6 +23,12 @@ def test_the_warehouse_is_asked_for_once_and_only_when_needed(example):
     assert not example.database.exists()
 
 
+def test_a_reused_manifest_can_dispatch_in_a_namespace(example):
+    example.load(start_from="memory")
+    sql = "{{ adapter.dispatch('type_int', 'dbt')() }}"
+    assert example.ask("compile", sql=sql, max_bytes=100)["nodes"][0]["sql"] == "integer"
+
+
 def test_a_load_from_memory_follows_an_edit_and_the_environment(example):
     (example.dir / MODEL).write_text("select '{{ env_var('GIVEN') }}{{ env_var('UNSET', '') }}'")
     example.link.grants = False

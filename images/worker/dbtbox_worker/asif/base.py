@@ -8,7 +8,6 @@ from dbt.config.runtime import RuntimeConfig, load_project
 from dbt.context.query_header import generate_query_header_context
 from dbt.contracts.graph.manifest import Manifest
 from dbt.parser import manifest as parsing
-from dbt_common.exceptions import DbtBaseException
 
 from dbtbox_worker.errors import JobError
 from dbtbox_worker.link import Json
@@ -58,7 +57,7 @@ def _parse(project: Project, base: Json) -> tuple[Any, Any]:
             try:
                 with parsing_from(start, base["changed"]):
                     return old, parsing.ManifestLoader.get_full_manifest(old)
-            except DbtBaseException:
+            except Exception:
                 pass  # dbt's partial parser has faults of its own
         with parsing_from(None, []):
             return old, parsing.ManifestLoader.get_full_manifest(old)

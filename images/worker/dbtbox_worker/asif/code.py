@@ -14,6 +14,7 @@ from typing import Any
 
 from dbt.version import __version__
 
+from dbtbox_worker import unit_tests
 from dbtbox_worker.asif.tables import Tables, is_ephemeral
 from dbtbox_worker.project import Project
 
@@ -116,7 +117,7 @@ class Code:
         return digest(
             _VERSION,
             __version__,
-            [(unique_id, macros[unique_id].macro_sql) for unique_id in sorted(macros)],
+            [(i, macros[i].macro_sql) for i in sorted(macros) if i != unit_tests.MATERIALIZATION],
             [project_vars(self._project), config.cli_vars, config.dispatch, config.flags],
             [config.target_name, config.credentials.schema, config.quoting],
             getattr(config.credentials, "settings", None),
