@@ -37,7 +37,7 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 
 	named, _ := flags.GetString("config")
 	named = cmp.Or(named, os.Getenv("DBTBOX_CONFIG"))
-	file := cmp.Or(named, filepath.Join(userDir("XDG_CONFIG_HOME", ".config"), "config.yaml"))
+	file := cmp.Or(named, DefaultFile())
 	switch err := mergeFile(v, file, settings); {
 	case named == "" && errors.Is(err, fs.ErrNotExist):
 		file = ""
@@ -60,6 +60,9 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 	}
 	return c, nil
 }
+
+// DefaultFile is the configuration file that is read if none is named.
+func DefaultFile() string { return filepath.Join(userDir("XDG_CONFIG_HOME", ".config"), "config.yaml") }
 
 func mergeFile(v *viper.Viper, file string, settings []Setting) error {
 	data, err := os.ReadFile(file)

@@ -20,6 +20,8 @@ const (
 	// LocalBase is what `make setup` bootstraps where no registry answers. An engine that has it
 	// uses it in place of DefaultBase.
 	LocalBase = "dbtbox-base:bookworm"
+	// DefaultAdapter is one that the default image has.
+	DefaultAdapter = "duckdb"
 
 	// oldestMinor is the oldest dbt-core 1.x that the worker runs on.
 	oldestMinor = 10

@@ -6,6 +6,4 @@ import (
 )
 
 // RecipeFor returns the job image for a dbt adapter type.
-func RecipeFor(_ *config.Config, adapter string) images.Recipe {
-	return images.Recipe{Adapters: []string{adapter}}
-}
+func RecipeFor(cfg *config.Config, adapter string) images.Recipe { return cfg.Image.Recipe(adapter) }

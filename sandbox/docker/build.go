@@ -26,7 +26,7 @@ func (e *Engine) HasImage(ctx context.Context, tag string) (bool, error) {
 	case cerrdefs.IsNotFound(err):
 		return false, nil
 	case err != nil:
-		return false, fmt.Errorf("look for the image %s: %w", tag, err)
+		return false, fmt.Errorf("look for the image %s: %w", tag, classify(err))
 	}
 	return true, nil
 }
@@ -91,7 +91,7 @@ func (e *Engine) obtainBase(ctx context.Context, base string, progress func(stri
 	}
 	if err != nil {
 		return "", fmt.Errorf("the base image %s could not be pulled (%w): if it needs a login, `docker pull` it first; "+
-			"otherwise name another with `dbtbox image build --base`, or run `make setup`, which makes one without a registry",
+			"otherwise name another in the setting image.base, or run `make setup` in a checkout, which makes one without a registry",
 			base, err)
 	}
 	return base, nil

@@ -19,6 +19,9 @@ import (
 // knockTimeout bounds the wait for a socket whose engine has hung.
 const knockTimeout = time.Second
 
+// Variables are those of the environment that choose an engine, or say how to reach it.
+var Variables = []string{"DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_CERT_PATH", "DOCKER_TLS_VERIFY", "COLIMA_HOME"}
+
 // An Endpoint is an engine's address, and how it was chosen.
 type Endpoint struct {
 	Host   string
