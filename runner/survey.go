@@ -1,0 +1,92 @@
+package runner
+
+import (
+	"context"
+	"slices"
+
+	"github.com/dbtbox/dbtbox/config/profile"
+	"github.com/dbtbox/dbtbox/images"
+	"github.com/dbtbox/dbtbox/runner/snapshot"
+	"github.com/dbtbox/dbtbox/sandbox"
+	"github.com/dbtbox/dbtbox/sandbox/probe"
+)
+
+// A Survey reads a served project as a job would, without starting one. It is for the operator:
+// its errors name the host's paths.
+type Survey struct {
+	Dir     string
+	project *project
+}
+
+// Surveys returns one for each served project.
+func (r *Runner) Surveys() []Survey {
+	var all []Survey
+	for _, p := range r.projects {
+		all = append(all, Survey{Dir: p.dir, project: p})
+	}
+	return all
+}
+
+// Project reads dbt_project.yml.
+func (s Survey) Project() (snapshot.Project, error) {
+	file, err := s.project.source.Project()
+	if err != nil {
+		return file, snapshotFault(err)
+	}
+	return file, nil
+}
+
+// A SurveyedProfile is the part of a project's profile that jobs may use.
+type SurveyedProfile struct {
+	Path      string
+	Targets   []*profile.Target // the default one comes first
+	Variables []string          // the names that were looked up in the host's environment
+}
+
+// Profile reads the profile, and renders each target that jobs may use.
+func (s Survey) Profile() (SurveyedProfile, error) {
+	var found SurveyedProfile
+	prof, err := s.project.loadProfile()
+	if err != nil {
+		return found, err
+	}
+	// Now that its name is settled, it is loaded again with an environment that takes notes.
+	cfg := s.project.runner.Config
+	lookup := ProfileLookup(cfg, s.Dir, prof.Name)
+	lookup.Env = func(name string) (string, bool) {
+		found.Variables = append(found.Variables, name)
+		return cfg.HostEnv(name)
+	}
+	if prof, err = profile.Load(lookup); err != nil {
+		return found, profileFault(err)
+	}
+	found.Path = prof.Path
+	for i, name := range slices.Concat([]string{cfg.Target, cfg.ReadTarget}, cfg.Targets) {
+		// The other names are shared by all served projects, and a profile need not have them all.
+		if i > 0 && !slices.Contains(prof.Targets(), name) {
+			continue
+		}
+		target, err := prof.Target(name)
+		if err != nil {
+			return found, profileFault(err)
+		}
+		found.Targets = append(found.Targets, target)
+	}
+	return found, nil
+}
+
+// Capture takes a snapshot of the project and its packages, and returns the snapshot's warnings.
+func (s Survey) Capture(ctx context.Context) ([]string, error) {
+	snap, err := s.project.source.Capture(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	defer snap.Release()
+	return snap.Warnings, nil
+}
+
+// Probe tries the walls of a container of this image, on the engine and runtime that jobs get.
+func (r *Runner) Probe(ctx context.Context, image images.Recipe) (probe.Findings, error) {
+	spec := sandbox.Spec{Image: image.Tag(), Runtime: r.Config.Engine.Runtime, Owner: sandbox.Owner{Realm: r.owner.Realm, ID: r.owner.ID}}
+	return probe.Run(ctx, r.Engine, spec, r.owner.Dir)
+}
