@@ -1,6 +1,7 @@
 PREFIX ?= /usr/local
 
 GOLANGCI_LINT_VERSION := v2.15.0
+GORELEASER_VERSION    := 2.11.2
 
 # The system's Python comes first, as a version manager's may change from one folder to the next.
 PYTHON ?= $(shell for p in /usr/bin/python3 python3; do \
@@ -8,16 +9,17 @@ PYTHON ?= $(shell for p in /usr/bin/python3 python3; do \
 
 VENV          := $(CURDIR)/.tools/venv
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+GORELEASER    := .tools/goreleaser-$(GORELEASER_VERSION)/bin/goreleaser
 RUFF_CONFIG   := --config images/worker/pyproject.toml
 UV_COMPILE    := "$(VENV)/bin/uv" pip compile --quiet --python-version 3.11 --python-platform linux \
 	--no-annotate --custom-compile-command 'make lock'
 
 export DO_NOT_TRACK := 1
 
-.PHONY: help setup build test lint demo docs bench soak conformance install lock
+.PHONY: help setup build test test-matrix test-gvisor test-podman test-adapters lint demo docs bench soak conformance install dist lock
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
 
 setup: build ## Leave a running engine, the job image and bin/dbtbox
 	@images/setup/engine.sh
@@ -31,6 +33,28 @@ build: ## Build bin/dbtbox
 test: setup .tools/venv/installed ## Run every test, against a real engine and real dbt
 	go test -race -timeout 20m -p 2 ./...
 	cd images/worker && "$(VENV)/bin/python" -m pytest -q
+
+E2E = go test ./cmd/dbtbox/e2e -count 1 -timeout 0 $(E2E_FLAGS)
+
+# The tests that lean most on dbt's internals.
+DBT_VERSIONS ?= 1.10 1.11 1.12
+MATRIX_TESTS := TestEachReadOnlyToolAnswers|TestErrorsNameTheirFileAndLine|TestListAndCompileAgreeWithStockDBT|TestShow
+MATRIX_TESTS := $(MATRIX_TESTS)|TestExecutionCommandsWriteOnlyTheDatabase|TestNoJobOfAnAgentWrites|TestExploringAnswersFromTheCurrentFiles
+
+test-matrix: setup ## Test the worker on each of DBT_VERSIONS; RUN=regexp picks the tests
+	@status=0; for version in $(DBT_VERSIONS); do \
+		echo "dbt-core $$version"; \
+		DBTBOX_IMAGE_DBT_VERSION=$$version $(E2E) -run '$(or $(RUN),$(MATRIX_TESTS))' || status=1; \
+	done; exit $$status
+
+test-gvisor: setup ## Run the end-to-end tests under gVisor, on a private engine; RUN=regexp picks some
+	images/setup/private.sh gvisor $(E2E) -run '$(RUN)'
+
+test-podman: setup ## Run the end-to-end tests on a private Podman; RUN=regexp picks some
+	images/setup/private.sh podman $(E2E) -run '$(RUN)'
+
+test-adapters: setup ## Test the Snowflake, BigQuery, Databricks and Redshift adapters, each in its image
+	go test -tags adapters -run TestAdapter -timeout 0 ./cmd/dbtbox/e2e
 
 lint: $(GOLANGCI_LINT) .tools/venv/installed ## Check the Go and Python sources
 	go vet ./...
@@ -59,6 +83,10 @@ install: build ## Install dbtbox in PREFIX/bin (under DESTDIR, if set)
 	install -d "$(DESTDIR)$(PREFIX)/bin"
 	install -m 755 bin/dbtbox "$(DESTDIR)$(PREFIX)/bin/dbtbox"
 
+# A commit with no tag gets a snapshot's version.
+dist: $(GORELEASER) ## Put archives for Linux and macOS, .deb packages and checksums in dist/
+	$(GORELEASER) release --clean --timeout 2h $(if $(shell git tag --points-at HEAD),,--snapshot)
+
 lock: .tools/venv/installed ## Regenerate the Python locks; UPGRADE=1 moves every pin
 	cd images && $(UV_COMPILE) $(if $(UPGRADE),--upgrade) --excludes requirements-excluded.txt \
 		--output-file requirements.txt requirements.in
@@ -67,6 +95,14 @@ lock: .tools/venv/installed ## Regenerate the Python locks; UPGRADE=1 moves ever
 
 $(GOLANGCI_LINT):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+# conda-forge's build is a download of seconds. From source it takes minutes.
+$(GORELEASER):
+	if command -v micromamba >/dev/null; then \
+		micromamba create --quiet --yes --prefix "$(CURDIR)/$(dir $(@D))" --channel conda-forge goreleaser=$(GORELEASER_VERSION); \
+	else \
+		GOBIN="$(CURDIR)/$(@D)" go install github.com/goreleaser/goreleaser/v2@v$(GORELEASER_VERSION); \
+	fi
 
 .tools/venv/installed: images/requirements.txt images/requirements-dev.txt
 	$(or $(PYTHON),$(error Python 3.11 or newer is needed, with its venv module (on Debian, python3-venv))) -m venv --clear "$(VENV)"

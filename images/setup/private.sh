@@ -1,0 +1,84 @@
+#!/bin/sh
+# Runs a command with dbtbox's jobs on an engine that is started for it, and removed afterwards.
+# The usual engine is only read from: it supplies an image.
+#
+# Usage: private.sh gvisor|podman COMMAND [ARG...]
+set -eu
+here=$(dirname "$0")
+. "$here/lib.sh"
+
+kind=$1
+shift
+[ "$(id -u)" = 0 ] || fail "a private engine needs root"
+
+# need PROGRAM installs the Debian package of that name, unless the program is here.
+need() {
+	command -v "$1" >/dev/null && return
+	root_on_debian || fail "install $1, then run this again"
+	apt_update
+	apt_install "$1"
+}
+
+# copy IMAGE gives the private engine an image of the usual one's.
+copy() {
+	docker save "$1" | docker --host "unix://$socket" load --quiet >/dev/null
+}
+
+start_gvisor() {
+	need runsc
+	cat >"$work/daemon.json" <<-JSON
+		{
+		  "data-root": "$work/data",
+		  "containerd-namespace": "dbtbox-private",
+		  "containerd-plugins-namespace": "dbtbox-private-plugins",
+		  "runtimes": {"runsc": {"path": "$(command -v runsc)", "runtimeArgs": ["--network=none"]}}
+		}
+	JSON
+	# In the host's network namespace, a dockerd with no bridge would delete the usual engine's.
+	unshare --net "$here/dockerd.sh" "$socket" "$work/log" --config-file "$work/daemon.json"
+	copy "$("$here/../../bin/dbtbox" image build)"
+	export DBTBOX_ENGINE_RUNTIME=runsc
+}
+
+# Podman gets only the base, so that it has to build the job image too.
+start_podman() {
+	need podman
+	say "starting podman"
+	podman --root "$work/data" --runroot "$work/run" --tmpdir "$work/tmp" --cgroup-manager cgroupfs --events-backend file \
+		system service --time 0 "unix://$socket" </dev/null >"$work/log" 2>&1 &
+	echo $! >"$pidfile"
+	tries=0
+	until docker --host "unix://$socket" version >/dev/null 2>&1; do
+		[ $((tries += 1)) -lt 240 ] || fail "podman did not come up: $(tail -n 10 "$work/log")"
+		sleep 0.25
+	done
+	for base in dbtbox-base:bookworm python:3.11-slim-bookworm; do
+		if docker image inspect "$base" >/dev/null 2>&1; then copy "$base"; fi
+	done
+}
+
+stop() {
+	set +e
+	docker --host "unix://$socket" ps --all --quiet 2>/dev/null | xargs -r docker --host "unix://$socket" rm --force >/dev/null
+	if pid=$(cat "$pidfile" 2>/dev/null) && kill "$pid"; then
+		for _ in $(seq 120); do
+			grep -qs '^[0-9]* (.*) [^Z]' "/proc/$pid/stat" || break
+			sleep 0.25
+		done
+	fi
+	cut -d ' ' -f 2 /proc/mounts | grep "^$work/" | sort -r | xargs -r umount
+	rm -rf --one-file-system "$work"
+}
+
+# The path is short, since a socket's is limited to 108 bytes.
+work=$(mktemp -d /var/tmp/dbtbox.XXXXXX)
+socket=$work/engine.sock pidfile=$work/engine.pid
+trap stop EXIT
+trap 'exit 130' INT TERM
+
+case $kind in
+gvisor) start_gvisor ;;
+podman) start_podman ;;
+*) fail "$kind is not gvisor or podman" ;;
+esac
+DBTBOX_ENGINE_HOST="unix://$socket" "$@"
