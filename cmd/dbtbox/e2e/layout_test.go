@@ -80,3 +80,31 @@ func TestAWriterMakesPreviewsBusyButNotCompiles(t *testing.T) {
 		t.Errorf("compile: %s", partly.raw)
 	}
 }
+
+func TestAttachmentsParquetAndAWALAreReadAndLeftAsTheyWere(t *testing.T) {
+	t.Parallel()
+	p := tiny(t, "main.duckdb", "select (from logged) + (from other.t) + (from 'data/n.parquet') as n")
+	p.edit(filepath.Join(p.home, ".dbt/profiles.yml"), "type: duckdb",
+		"type: duckdb, attach: [{path: other.duckdb}, {path: unmade.duckdb}, {path: ':memory:', alias: spare}]")
+	p.must(os.Mkdir(p.path("data"), 0o755))
+	p.write("macros/fill.sql", `{% macro fill() %}{% do run_query("create table other.t as select 20; copy (select 300) to 'data/n.parquet'; commit") %}
+		{% do run_query("pragma disable_checkpoint_on_shutdown; create table logged as select 1; commit") %}{% endmacro %}`)
+	p.mustStock([]string{"run-operation", "fill"})
+	p.must(os.Remove(p.path("unmade.duckdb")))
+	if p.read("main.duckdb.wal") == "" {
+		t.Fatal("the table is not in a WAL")
+	}
+	before := p.fingerprint()
+
+	c := p.serve()
+	if rows := c.call(t, "dbt_show", args{"models": "m"}).mustSucceed().field("rows"); rows != "[[321]]" {
+		t.Errorf("rows = %s", rows)
+	}
+	c.call(t, "dbt_show", args{"sql": "delete from other.t; commit; select 1"}).mustFail("dbt_error", "read-only")
+	p.mustBeUnchanged(before)
+
+	p.job("run").mustSucceed()
+	if rows := c.call(t, "dbt_show", args{"sql": "from m"}).mustSucceed().field("rows"); rows != "[[321]]" {
+		t.Errorf("after a run, rows = %s", rows)
+	}
+}
