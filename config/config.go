@@ -26,6 +26,7 @@ type Config struct {
 	StateDir    string        `key:"state_dir"                   help:"Folder for caches, job records and trust pins (default: ~/.local/state/dbtbox)." is:"path"`
 	EnvFile     string        `key:"env_file"                    help:"A .env file with values for the profile and for allowed variables." is:"path"`
 	Timeout     time.Duration `key:"timeout"                     help:"Time limit of a job (default: 5m, or 24h for EXECUTION)."`
+	Drain       time.Duration `key:"drain"        default:"10s"  help:"How long a server that is told to stop waits for its jobs before it cancels them."`
 	LogLevel    slog.Level    `key:"log_level"    default:"warn" help:"debug, info, warn or error."`
 	Format      string        `key:"format"       default:"text" help:"Output format: text or json."`
 	AllowDirs   []string      `key:"allow_dirs"                  help:"Folders outside the project that local packages and links may lead into." is:"path"`

@@ -134,7 +134,7 @@ func (s *Server) job(ctx context.Context, tool string, args arguments, into any)
 	if err != nil {
 		return "", err
 	}
-	result, err := s.caller.Run(ctx, runner.Request{Tool: tool, Args: encoded})
+	result, err := s.run(ctx, runner.Request{Tool: tool, Args: encoded})
 	if err != nil {
 		return "", err
 	}

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"slices"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -30,6 +32,8 @@ type Server struct {
 	sdk    *sdk.Server
 	caller *runner.Caller
 	log    *slog.Logger
+	// observe is told of each job that has ended. It may be nil.
+	observe func(tool string, result *runner.Result, took time.Duration)
 }
 
 // New returns a server whose every call is made as caller, who must be held to READ_ONLY.
@@ -47,12 +51,35 @@ func New(caller *runner.Caller, opts Options) (*Server, error) {
 		CompletionHandler: s.complete,
 		SetCacheable:      private,
 	})
-	s.sdk.AddReceivingMiddleware(s.recoverPanics)
+	s.sdk.AddReceivingMiddleware(s.recoverPanics, s.recordDenials)
 	for _, tool := range caller.Tools() {
 		s.sdk.AddTool(describe(tool), s.call)
 	}
 	s.addContext()
 	return s, nil
+}
+
+// run is the one way in which a request becomes a job.
+func (s *Server) run(ctx context.Context, req runner.Request) (*runner.Result, error) {
+	began := time.Now()
+	result, err := s.caller.Run(ctx, req)
+	if err == nil && s.observe != nil {
+		s.observe(req.Tool, result, time.Since(began))
+	}
+	return result, err
+}
+
+// recordDenials shows the runner each call of a tool that we don't list, so that an attempt at an
+// EXECUTION tool is denied on the record. The client is told only that there is no such tool.
+func (s *Server) recordDenials(next sdk.MethodHandler) sdk.MethodHandler {
+	listed := s.caller.Tools()
+	return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
+		if call, ok := req.GetParams().(*sdk.CallToolParamsRaw); ok && call != nil &&
+			!slices.ContainsFunc(listed, func(t *runner.Tool) bool { return t.Name == call.Name }) {
+			_, _ = s.run(ctx, runner.Request{Tool: call.Name, Args: call.Arguments}) // denied or unknown
+		}
+		return next(ctx, method, req)
+	}
 }
 
 // recoverPanics keeps one request from ending the process, which the SDK doesn't.

@@ -31,7 +31,7 @@ func describe(tool *runner.Tool) *sdk.Tool {
 
 // call runs a job. A job that fails is a result, not an error, or the SDK would drop its fields.
 func (s *Server) call(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-	result, err := s.caller.Run(ctx, runner.Request{
+	result, err := s.run(ctx, runner.Request{
 		Tool: req.Params.Name, Args: req.Params.Arguments, Progress: notifier(ctx, req),
 	})
 	if err != nil {

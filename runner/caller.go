@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -37,6 +38,23 @@ func (r *Runner) Agent(name string) *Caller {
 	return &Caller{runner: r, name: name, ceiling: ReadOnly, projects: r.projects}
 }
 
+// Only returns a caller like c that has only the named ones of c's projects. A name is a path, or
+// the end of one.
+func (c *Caller) Only(names []string) (*Caller, error) {
+	narrowed := *c
+	narrowed.projects = nil
+	for _, name := range names {
+		p, err := c.findProject(name)
+		if err != nil {
+			return nil, fmt.Errorf("%q does not name one of the served projects, which are %q", name, c.ProjectNames())
+		}
+		if !slices.Contains(narrowed.projects, p) {
+			narrowed.projects = append(narrowed.projects, p)
+		}
+	}
+	return &narrowed, nil
+}
+
 // Ceiling is the highest class that the caller can run.
 func (c *Caller) Ceiling() Class { return c.ceiling }
 
@@ -54,6 +72,8 @@ type Request struct {
 	Args json.RawMessage
 	// Progress may be nil. It is called by one goroutine at a time, and not after Run returns.
 	Progress func(Event)
+	// Admitted may be nil. It is called with the job's id once the job is allowed and recorded.
+	Admitted func(id string)
 }
 
 // Run runs a job to its end. Every failure of the job is in the Result; the only error is ErrUnknownTool.
@@ -65,27 +85,32 @@ func (c *Caller) Run(ctx context.Context, req Request) (*Result, error) {
 	}
 	job := newJob(c, r.Tools[i], req.Progress)
 
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	if !r.register(job.id, cancel) {
-		cancel(errShutdown)
-		return job.result(ctx, nil, errShutdown), nil
+	ctx, job.cancel = context.WithCancelCause(ctx)
+	defer job.cancel(nil)
+	if r.register(job) {
+		defer r.unregister(job.id)
+		defer context.AfterFunc(r.ctx, func() { job.cancel(errShutdown) })()
+	} else {
+		job.cancel(errShutdown)
 	}
-	defer r.unregister(job.id)
-	defer context.AfterFunc(r.ctx, func() { cancel(errShutdown) })()
 
-	result := job.run(ctx, req.Args)
+	result := job.run(ctx, req)
 	job.finish(result)
 	return result, nil
 }
 
 // run takes a job from its admission to its result.
-func (j *Job) run(ctx context.Context, args json.RawMessage) *Result {
-	in, err := j.admit(args)
+func (j *Job) run(ctx context.Context, req Request) *Result {
+	in, err := j.admit(req.Args)
+	if err = cmp.Or(err, context.Cause(ctx)); err == nil {
+		err = j.record()
+	}
 	if err != nil {
 		return j.result(ctx, nil, err)
 	}
-	j.record()
+	if req.Admitted != nil {
+		req.Admitted(j.id)
+	}
 	if err := j.runner.queue.enter(ctx, j.caller.name); err != nil {
 		return j.result(ctx, nil, err)
 	}
@@ -95,7 +120,9 @@ func (j *Job) run(ctx context.Context, args json.RawMessage) *Result {
 	defer cancel()
 	j.become(Running)
 	j.started = time.Now()
-	j.record()
+	if err := j.record(); err != nil {
+		return j.result(ctx, nil, err)
+	}
 	out, err := j.callTool(ctx, in)
 	j.release()
 	return j.result(ctx, out, err)
@@ -110,13 +137,13 @@ func (j *Job) callTool(ctx context.Context, in any) (out Output, err error) {
 	return j.tool.run(ctx, j, in)
 }
 
-func (r *Runner) register(id string, cancel context.CancelCauseFunc) bool {
+func (r *Runner) register(job *Job) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closing {
 		return false
 	}
-	r.active[id] = cancel
+	r.active[job.id] = job
 	r.jobs.Add(1)
 	return true
 }

@@ -30,6 +30,8 @@ type Job struct {
 	project  *project
 	scope    DBTScope
 	progress func(Event)
+	redactor *strings.Replacer
+	cancel   context.CancelCauseFunc
 
 	status           Status
 	created, started time.Time

@@ -2,27 +2,39 @@ package runner
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"maps"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/dbtbox/dbtbox/config"
+	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/records"
 )
 
 const (
-	// cancelPoll is how soon a job sees that another process has asked to cancel it.
-	cancelPoll = 250 * time.Millisecond
+	// syncEvery is how soon other processes see a job's log, and the job sees their request to cancel it.
+	syncEvery = 250 * time.Millisecond
 	// logBatch is how many lines may gather before a job's log is written.
 	logBatch = 200
-	// logDelay is how long after the last write a new line is written at once.
-	logDelay = 250 * time.Millisecond
 )
 
 // OpenRecords opens the job records that all processes with this state folder share.
 func OpenRecords(cfg *config.Config) (*records.Store, error) {
 	return records.Open(filepath.Join(cfg.StateDir, "jobs.db"), cfg.Limits.Records)
+}
+
+// Records returns all the job records, for the operator, once the jobs of dead processes are
+// marked as lost. They are closed with the runner.
+func (r *Runner) Records(ctx context.Context) (*records.Store, error) {
+	store, err := r.journal.open()
+	if err == nil {
+		_, err = store.MarkLost(ctx, r.owner.Alive)
+	}
+	return store, err
 }
 
 // A journal opens the records at first use, and again after a failure.
@@ -45,23 +57,23 @@ func (j *journal) open() (_ *records.Store, err error) {
 	return j.store, err
 }
 
-// write runs one write of a job's record, and logs its failure.
-func (j *journal) write(id string, write func(context.Context, *records.Store) error) {
+func (j *journal) save(record records.Record) error {
 	store, err := j.open()
-	if err == nil {
-		err = write(context.Background(), store)
-	}
 	if err != nil {
-		j.log.Error("a job's record was not written", "job", id, "cause", err)
+		return err
 	}
+	return store.Save(context.Background(), record)
 }
 
-func (j *journal) markLost(ctx context.Context, alive func(owner string) bool) error {
+// appendLog only reports a failure: a job is worth more than its log.
+func (j *journal) appendLog(id string, lines []string) {
 	store, err := j.open()
 	if err == nil {
-		_, err = store.MarkLost(ctx, alive)
+		err = store.AppendLog(context.Background(), id, lines...)
 	}
-	return err
+	if err != nil {
+		j.log.Error("a job's log was not written", "job", id, "cause", err)
+	}
 }
 
 func (j *journal) close() error {
@@ -71,6 +83,14 @@ func (j *journal) close() error {
 		return nil
 	}
 	return j.store.Close()
+}
+
+func recordsFault(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.New(fault.Unavailable, "dbtbox can't use its job records, and runs no job without them.").
+		WithHint("The disk of the operator's state folder may be full.").Because(err)
 }
 
 // A NodeReporter is an Output with results for nodes, which go in the job's record.
@@ -102,10 +122,8 @@ func (j *Job) asRecord() records.Record {
 	return record
 }
 
-// record stores the state of a job that has not ended.
-func (j *Job) record() {
-	j.runner.journal.write(j.id, func(ctx context.Context, s *records.Store) error { return s.Save(ctx, j.asRecord()) })
-}
+// record stores the state of a job that has not ended. If that fails, the job must not go on.
+func (j *Job) record() error { return recordsFault(j.runner.journal.save(j.asRecord())) }
 
 // finish stores how the job ended.
 func (j *Job) finish(result *Result) {
@@ -113,66 +131,86 @@ func (j *Job) finish(result *Result) {
 	record := j.asRecord()
 	record.FinishedAt, record.Cached, record.Nodes = time.Now(), result.Cached, j.nodes
 	for i := range record.Nodes {
-		record.Nodes[i].Message = j.redact(record.Nodes[i].Message)
+		node := &record.Nodes[i]
+		node.UniqueID, node.Message = j.redact(node.UniqueID), j.redact(withhold(node.Message))
 	}
 	if e := result.Error; e != nil {
-		record.ErrorCode, record.ErrorMessage = string(e.Code), j.redact(j.runner.forAgent(e).Message)
+		record.ErrorCode, record.ErrorMessage = string(e.Code), j.redact(j.runner.forRecord(e))
 	}
-	j.runner.journal.write(j.id, func(ctx context.Context, s *records.Store) error { return s.Save(ctx, record) })
-	j.runner.Log.Info("job ended", "job", j.id, "caller", record.Caller, "tool", record.Tool, "class", record.Class,
-		"status", record.Status, "code", record.ErrorCode, "took", time.Since(j.created).Round(time.Millisecond))
+	if err := j.runner.journal.save(record); err != nil {
+		j.runner.Log.Error("a job's end is not recorded yet", "job", j.id, "cause", err)
+	}
+	j.runner.Log.Info("job ended", "job", j.id, "caller", record.Caller, "project", record.Project, "tool", record.Tool,
+		"class", record.Class, "status", record.Status, "code", record.ErrorCode, "took", time.Since(j.created).Round(time.Millisecond))
+}
+
+// forRecord returns what may be stored of an error. Agents read records, so it names no host path.
+func (r *Runner) forRecord(e *fault.Error) string {
+	message := e.Message
+	// A dbt_error that the host wrote may quote a container's.
+	if e.FromJob || e.Code == fault.DBTError {
+		message = withhold(message)
+	}
+	message = r.hidePaths(message)
+	switch {
+	case e.Line > 0:
+		return fmt.Sprintf("%s\nAt: %s:%d", message, e.File, e.Line)
+	case e.File != "":
+		return fmt.Sprintf("%s\nAt: %s", message, e.File)
+	}
+	return message
 }
 
 // A jobLog gathers a job's log lines, so that a flood of them is written in batches.
 type jobLog struct {
-	lines   []string
-	flushed time.Time
+	mu    sync.Mutex
+	lines []string
 }
 
 func (j *Job) logEvent(e Event) {
 	if e.Total > 0 || e.Printed {
 		return
 	}
-	j.log.lines = append(j.log.lines, j.redact(e.Text))
-	if len(j.log.lines) >= logBatch || time.Since(j.log.flushed) > logDelay {
+	line := withhold(e.Text)
+	if line == withheld {
+		return
+	}
+	j.log.mu.Lock()
+	j.log.lines = append(j.log.lines, j.redact(line))
+	full := len(j.log.lines) >= logBatch
+	j.log.mu.Unlock()
+	if full {
 		j.flushLog()
 	}
 }
 
+// flushLog is safe for concurrent use.
 func (j *Job) flushLog() {
+	j.log.mu.Lock()
+	defer j.log.mu.Unlock()
 	if len(j.log.lines) > 0 {
-		j.runner.journal.write(j.id, func(ctx context.Context, s *records.Store) error { return s.AppendLog(ctx, j.id, j.log.lines...) })
-		j.log = jobLog{flushed: time.Now()}
+		j.runner.journal.appendLog(j.id, j.log.lines)
+		j.log.lines = nil
 	}
 }
 
-// watchForCancels cancels the jobs that another process has asked us to.
-func (r *Runner) watchForCancels() {
-	ticker := time.NewTicker(cancelPoll)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-		case <-r.ctx.Done():
-			return
+// syncJobs writes the logs of the jobs under way, and cancels those that another process has asked us to.
+func (r *Runner) syncJobs() {
+	r.mu.Lock()
+	active := maps.Clone(r.active)
+	r.mu.Unlock()
+	if len(active) == 0 {
+		return
+	}
+	store, err := r.journal.open()
+	if err != nil {
+		return // the jobs' own writes report it
+	}
+	unwanted, _ := store.CancelRequested(r.ctx, r.owner.ID) // asked again at the next tick
+	for id, job := range active {
+		job.flushLog()
+		if slices.Contains(unwanted, id) {
+			job.cancel(errRequested)
 		}
-		r.mu.Lock()
-		idle := len(r.active) == 0
-		r.mu.Unlock()
-		if idle {
-			continue
-		}
-		store, err := r.journal.open()
-		if err != nil {
-			continue // the job's own writes report it
-		}
-		ids, _ := store.CancelRequested(r.ctx, r.owner.ID) // asked again at the next tick
-		r.mu.Lock()
-		for _, id := range ids {
-			if cancel := r.active[id]; cancel != nil {
-				cancel(errRequested)
-			}
-		}
-		r.mu.Unlock()
 	}
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"encoding/json"
 	"path/filepath"
 	"slices"
@@ -15,20 +16,17 @@ import (
 func (j *Job) admit(args json.RawMessage) (any, error) {
 	in, class, err := j.tool.decode(args, j.Config().Limits.SQLBytes)
 	j.class = class
-	if len(j.caller.projects) == 1 {
-		j.project = j.caller.projects[0] // for the record of a job that gets no further
+	if s, ok := in.(scoped); ok {
+		j.scope, j.redactor = s.scope(), newRedactor(j.tool, in, j.Config().JobEnviron())
 	}
+	// The project is looked for first, so that the record of a denial names it.
+	project, projectErr := j.caller.findProject(j.scope.ProjectDir)
+	j.project = project
 	if !j.caller.ceiling.permits(class) {
 		return nil, fault.New(fault.Denied, "This call of %s is an EXECUTION job, and agents may run only READ_ONLY jobs.", j.tool.Name).
 			WithHint("Ask a person to run it with `dbtbox %s`.", j.tool.Command())
 	}
-	if err != nil {
-		return nil, err
-	}
-	if s, ok := in.(scoped); ok {
-		j.scope = s.scope()
-	}
-	if j.project, err = j.caller.findProject(j.scope.ProjectDir); err != nil {
+	if err := cmp.Or(err, projectErr); err != nil {
 		return nil, err
 	}
 	if err := j.scope.Vars.Check("vars"); err != nil {

@@ -61,6 +61,15 @@ func (q *queue) leave(caller string) {
 	q.dispatch()
 }
 
+func (q *queue) load() (running, waiting int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, n := range q.running {
+		running += n
+	}
+	return running, len(q.waiting)
+}
+
 func (q *queue) dispatch() {
 	for q.free > 0 && len(q.waiting) > 0 {
 		next := slices.MinFunc(q.waiting, func(a, b *waiter) int {

@@ -12,7 +12,7 @@ import (
 
 // A Result is how a job ended. Its JSON is one object, with Output's fields among the others.
 type Result struct {
-	JobID    string       `json:"job_id"`
+	JobID    string       `json:"job_id,omitempty"`
 	Status   Status       `json:"status"`
 	Cached   bool         `json:"cached,omitempty"`
 	Warnings []string     `json:"warnings"`

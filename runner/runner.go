@@ -25,7 +25,11 @@ import (
 	"github.com/dbtbox/dbtbox/sandbox/pool"
 )
 
-const sweepTimeout = 10 * time.Second
+const (
+	sweepTimeout = 10 * time.Second
+	// sweepEvery is how often a server looks for what other processes left when they died.
+	sweepEvery = time.Minute
+)
 
 // An Engine is all that the runner needs of a container engine.
 type Engine interface {
@@ -66,7 +70,7 @@ type Runner struct {
 
 	mu      sync.Mutex
 	closing bool
-	active  map[string]context.CancelCauseFunc // by job id
+	active  map[string]*Job // by id
 	jobs    sync.WaitGroup
 }
 
@@ -94,7 +98,7 @@ func New(opts Options) (*Runner, error) {
 		launcher: &worker.Launcher{
 			Engine: opts.Engine, Cache: disk, Dir: me.Dir, MaxOutput: int64(cfg.Limits.OutputBytes), Log: opts.Log,
 		},
-		active: map[string]context.CancelCauseFunc{},
+		active: map[string]*Job{},
 	}
 	size := 0
 	if opts.Serving {
@@ -106,8 +110,23 @@ func New(opts Options) (*Runner, error) {
 	}
 	r.ctx, r.cancel = context.WithCancelCause(context.Background())
 	r.chores.Go(r.sweep)
-	r.chores.Go(r.watchForCancels)
+	r.chores.Go(func() { r.repeat(syncEvery, r.syncJobs) })
+	if opts.Serving {
+		r.chores.Go(func() { r.repeat(sweepEvery, r.sweep) })
+	}
 	return r, nil
+}
+
+// repeat does a chore at intervals until the runner closes.
+func (r *Runner) repeat(interval time.Duration, chore func()) {
+	for {
+		select {
+		case <-time.After(interval):
+			chore()
+		case <-r.ctx.Done():
+			return
+		}
+	}
 }
 
 // ParserDir is where the Postgres gateway's SQL parser is kept as machine code.
@@ -120,45 +139,48 @@ func (r *Runner) Warm() {
 	}
 }
 
-// Drain refuses new jobs, and waits for those under way until ctx ends.
-func (r *Runner) Drain(ctx context.Context) {
+// Load returns how many jobs are running, and how many wait their turn.
+func (r *Runner) Load() (running, waiting int) { return r.queue.load() }
+
+// Shutdown refuses new jobs, gives those under way some time to end, cancels the rest, and returns
+// when all have ended.
+func (r *Runner) Shutdown(grace time.Duration) {
 	r.mu.Lock()
 	r.closing = true
 	r.mu.Unlock()
-	done := make(chan struct{})
-	go func() {
-		r.jobs.Wait()
-		close(done)
-	}()
-	select {
-	case <-done:
-	case <-ctx.Done():
-	}
+	defer r.cancel(errShutdown)
+	defer time.AfterFunc(grace, func() { r.cancel(errShutdown) }).Stop()
+	r.jobs.Wait()
 }
-
-// CancelJobs cancels the jobs under way, and any that come later.
-func (r *Runner) CancelJobs() { r.cancel(errShutdown) }
 
 // Close cancels the jobs under way, and returns when every container and file of this process is gone.
 func (r *Runner) Close() error {
-	r.CancelJobs()
-	r.Drain(context.Background())
+	r.Shutdown(0)
 	r.pool.Close()
 	r.chores.Wait()
-	return errors.Join(r.journal.close(), r.owner.Close())
+	err := errors.Join(r.journal.close(), r.owner.Close())
+	if r.Serving {
+		// We are a dead owner now, so this finds any container that an engine's outage kept us from removing.
+		err = errors.Join(err, r.sweepContainers())
+	}
+	return err
 }
 
 // sweep removes what dead processes left. It finishes even if the runner closes first, or a
 // short-lived process would never get it done.
 func (r *Runner) sweep() {
-	ctx, cancel := context.WithTimeout(context.Background(), sweepTimeout)
-	defer cancel()
-	// Containers go first: one that is still ending has the folders mounted.
-	err := r.Engine.Sweep(ctx, r.owner.Realm, r.owner.Alive)
-	if errors.Is(err, sandbox.ErrUnavailable) {
-		err = nil // a job will say so
-	}
-	if err := errors.Join(err, r.owner.Sweep(), r.journal.markLost(ctx, r.owner.Alive)); err != nil && !errors.Is(err, os.ErrNotExist) {
+	_, err := r.Records(context.Background())
+	// Containers go before folders: one that is still ending has them mounted.
+	if err := errors.Join(err, r.sweepContainers(), r.owner.Sweep()); err != nil && !errors.Is(err, os.ErrNotExist) {
 		r.Log.Warn("what a dead process left was not all removed", "cause", err)
 	}
+}
+
+func (r *Runner) sweepContainers() error {
+	ctx, cancel := context.WithTimeout(context.Background(), sweepTimeout)
+	defer cancel()
+	if err := r.Engine.Sweep(ctx, r.owner.Realm, r.owner.Alive); !errors.Is(err, sandbox.ErrUnavailable) {
+		return err
+	}
+	return nil // a job will say so
 }

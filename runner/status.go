@@ -46,6 +46,8 @@ func (j *Job) conclude(ctx context.Context, err error) (Status, *fault.Error) {
 	switch {
 	case err == nil:
 		return Succeeded, nil
+	case fault.CodeOf(err) == fault.Denied && j.status == Queued:
+		// It stays a denial, so that a caller can't keep one out of the records by cancelling at once.
 	case j.status == Running && (errors.Is(cause, errTimedOut) || err == context.DeadlineExceeded): //nolint:errorlint // not some dial's timeout
 		return TimedOut, fault.New(fault.LimitExceeded, "The job was stopped at its time limit of %v.", j.timeout()).
 			WithHint("Narrow the request, or raise --timeout.")

@@ -1,9 +1,9 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,18 +23,23 @@ func newToolCommand(tool *runner.Tool) *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	params := addParams(cmd, tool)
+	detach := cmd.Flags().Bool("detach", false, "Print the job's id and return; see dbtbox jobs.")
 	cmd.RunE = func(cmd *cobra.Command, words []string) error {
 		args, err := params.arguments(words)
 		if err != nil {
 			return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 		}
-		return runJob(cmd, tool.Name, args)
+		request := runner.Request{Tool: tool.Name, Args: args}
+		if *detach && os.Getenv(detachedVariable) == "" {
+			return startDetached()
+		}
+		return runJob(cmd, request, *detach)
 	}
 	return cmd
 }
 
 // runJob runs one job as the operator, and shows its progress and its result.
-func runJob(cmd *cobra.Command, tool string, args json.RawMessage) error {
+func runJob(cmd *cobra.Command, request runner.Request, detached bool) error {
 	a, err := newApp(cmd)
 	if err != nil {
 		return err
@@ -42,9 +47,13 @@ func runJob(cmd *cobra.Command, tool string, args json.RawMessage) error {
 	if len(a.config.ProjectDirs) > 1 {
 		return errors.New("several projects are configured, and a job runs on one: name it with --project-dir")
 	}
+	if detached {
+		request.Admitted = func(id string) { leaveTerminal(a.config.Format, id) }
+	}
 	return a.withRunner(false, func(r *runner.Runner) error {
 		progress := newProgress(cmd.ErrOrStderr())
-		result, err := r.Operator().Run(cmd.Context(), runner.Request{Tool: tool, Args: args, Progress: progress.show})
+		request.Progress = progress.show
+		result, err := r.Operator().Run(cmd.Context(), request)
 		progress.clear()
 		if err != nil {
 			return err

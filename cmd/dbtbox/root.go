@@ -55,10 +55,13 @@ dbtbox build -s +orders`),
 		&cobra.Group{ID: operationGroup, Title: "Operation:"},
 	)
 	for _, tool := range tools.All() {
-		root.AddCommand(newToolCommand(tool))
+		if tool.Command() != jobsCommand { // a person's view of the records is wider, and is no job
+			root.AddCommand(newToolCommand(tool))
+		}
 	}
 	for _, cmd := range []*cobra.Command{
 		newServeCommand(),
+		newJobsCommand(),
 		newDoctorCommand(),
 		newRegisterCommand(),
 		newTrustCommand(),

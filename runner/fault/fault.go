@@ -40,6 +40,8 @@ type Error struct {
 	Cause error `json:"-"`
 	// FromHost marks a message that may name the host's paths, which agents aren't shown.
 	FromHost bool `json:"-"`
+	// FromJob marks a message that a container wrote, which may quote the warehouse's rows.
+	FromJob bool `json:"-"`
 }
 
 // New returns an error with a formatted message.
@@ -67,6 +69,7 @@ func (e *Error) Because(cause error) *Error {
 // Distrusted corrects an error that a container sent, so that it can't pass for a decision of the
 // runner's or point outside the project. It returns e.
 func (e *Error) Distrusted() *Error {
+	e.FromJob = true
 	if !slices.Contains(Codes, e.Code) || e.Code == Denied {
 		e.Code = DBTError
 	}

@@ -12,7 +12,8 @@ import (
 // ErrNotFound means that no job has the id, or that its record has aged out.
 var ErrNotFound = errors.New("no such job")
 
-// maxUnsaved bounds the final records held in memory while writes fail.
+// maxUnsaved bounds the final records held in memory while writes fail. Those of jobs that had
+// started are always held: no more start until writes work again.
 const maxUnsaved = 128
 
 const (
@@ -70,7 +71,7 @@ func (s *Store) save(ctx context.Context, r Record) error {
 	if err != nil && r.Final() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if len(s.unsaved) < maxUnsaved {
+		if len(s.unsaved) < maxUnsaved || !r.StartedAt.IsZero() {
 			s.unsaved = append(s.unsaved, r)
 		}
 	}
@@ -124,7 +125,9 @@ func jobError(doing, id string, err error) error {
 type Filter struct {
 	Projects []string
 	Callers  []string
-	Limit    int // no limit if zero
+	// ExceptTool names a tool whose jobs are left out.
+	ExceptTool string
+	Limit      int // no limit if zero
 }
 
 // List returns the matching records, newest first, without their nodes.
@@ -141,6 +144,9 @@ func (s *Store) List(ctx context.Context, f Filter) ([]Record, error) {
 	}
 	match("project", f.Projects)
 	match("caller", f.Callers)
+	if f.ExceptTool != "" {
+		text, args = text+" AND tool != ?", append(args, f.ExceptTool)
+	}
 	text += " ORDER BY created_at DESC, rowid DESC"
 	if f.Limit > 0 {
 		text, args = text+" LIMIT ?", append(args, f.Limit)

@@ -1,0 +1,168 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dbtbox/dbtbox/runner"
+	"github.com/dbtbox/dbtbox/runner/records"
+	"github.com/dbtbox/dbtbox/runner/text"
+	"github.com/dbtbox/dbtbox/runner/tools"
+)
+
+const (
+	jobsCommand = "jobs"
+	// followEvery is how often the records are read while a job of another process runs.
+	followEvery = 200 * time.Millisecond
+)
+
+func newJobsCommand() *cobra.Command {
+	jobs := &cobra.Command{
+		Use:   jobsCommand,
+		Short: "Read the job records, and follow or cancel a job",
+		Example: indent(`id=$(dbtbox build --detach)
+dbtbox jobs logs --follow "$id"
+dbtbox jobs list --limit 5`),
+		Args: cobra.NoArgs,
+		RunE: withRecords(func(v *recordsView, _ []string) error { return v.list(tools.DefaultJobs) }),
+	}
+
+	list := &cobra.Command{Use: "list", Short: "List the newest jobs, of every project unless one is named", Args: cobra.NoArgs}
+	limit := list.Flags().Int("limit", tools.DefaultJobs, "Most jobs to list.")
+	list.RunE = withRecords(func(v *recordsView, _ []string) error { return v.list(*limit) })
+
+	show := &cobra.Command{Use: "show JOB_ID", Short: "Show a job's record, with its node results", Args: cobra.ExactArgs(1)}
+	show.RunE = withRecords(func(v *recordsView, ids []string) error { return v.show(ids[0]) })
+
+	logs := &cobra.Command{Use: "logs JOB_ID", Short: "Print a job's log", Args: cobra.ExactArgs(1)}
+	follow := logs.Flags().BoolP("follow", "f", false, "Go on until the job ends.")
+	logs.RunE = withRecords(func(v *recordsView, ids []string) error { return v.logs(ids[0], *follow) })
+
+	cancel := &cobra.Command{Use: "cancel JOB_ID", Short: "Cancel a job of any process, and wait until it has ended", Args: cobra.ExactArgs(1)}
+	cancel.RunE = withRecords(func(v *recordsView, ids []string) error { return v.cancel(ids[0]) })
+
+	jobs.AddCommand(list, show, logs, cancel)
+	return jobs
+}
+
+// A recordsView is the operator's view of the records, which has every caller's jobs.
+type recordsView struct {
+	*app
+	cmd    *cobra.Command
+	runner *runner.Runner
+	store  *records.Store
+}
+
+func withRecords(use func(v *recordsView, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		a, err := newApp(cmd)
+		if err != nil {
+			return err
+		}
+		return a.withRunner(false, func(r *runner.Runner) error {
+			store, err := r.Records(cmd.Context())
+			if err == nil {
+				err = use(&recordsView{app: a, cmd: cmd, runner: r, store: store}, args)
+			}
+			if errors.Is(err, records.ErrNotFound) {
+				return fmt.Errorf("%w; `dbtbox jobs list` shows those that are kept", err)
+			}
+			return err
+		})
+	}
+}
+
+func (v *recordsView) list(limit int) error {
+	if limit < 1 {
+		return errors.New("--limit must be at least 1")
+	}
+	filter := records.Filter{Limit: limit}
+	if v.cmd.Flags().Changed("project-dir") || os.Getenv("DBTBOX_PROJECT_DIR") != "" {
+		filter.Projects = v.config.ProjectDirs
+	}
+	found, err := v.store.List(v.cmd.Context(), filter)
+	if err != nil {
+		return err
+	}
+	return v.print(found)
+}
+
+func (v *recordsView) show(id string) error {
+	record, err := v.store.Get(v.cmd.Context(), id)
+	if err != nil {
+		return err
+	}
+	return v.print([]records.Record{record})
+}
+
+func (v *recordsView) print(jobs []records.Record) error {
+	return report(v.cmd, v.config.Format, &runner.Result{Status: runner.Succeeded, Warnings: []string{}, Output: &tools.JobList{Jobs: jobs}})
+}
+
+func (v *recordsView) logs(id string, follow bool) error {
+	var seen int64
+	printNew := func() error {
+		lines, err := v.store.Log(v.cmd.Context(), id, seen)
+		for _, line := range lines {
+			if err := v.printLine(line); err != nil {
+				return err
+			}
+			seen = line.Seq
+		}
+		return err
+	}
+	if !follow {
+		return printNew()
+	}
+	record, err := v.await(id, printNew)
+	if err == nil {
+		fmt.Fprintf(v.cmd.ErrOrStderr(), "Job %s: %s.\n", id, record.Status)
+	}
+	return err
+}
+
+func (v *recordsView) printLine(line records.Line) error {
+	if v.config.Format == "json" {
+		return printJSON(v.cmd.OutOrStdout(), line)
+	}
+	_, err := fmt.Fprintln(v.cmd.OutOrStdout(), line.Time.Local().Format(time.TimeOnly), text.Clean(line.Text))
+	return err
+}
+
+func (v *recordsView) cancel(id string) error {
+	if err := v.store.RequestCancel(v.cmd.Context(), id); err != nil {
+		return err
+	}
+	record, err := v.await(id, func() error { return nil })
+	if err != nil {
+		return err
+	}
+	return v.print([]records.Record{record})
+}
+
+// await returns a job's final record. It calls step while it waits, and once after the job has ended.
+func (v *recordsView) await(id string, step func() error) (records.Record, error) {
+	for ctx := v.cmd.Context(); ; {
+		store, err := v.runner.Records(ctx) // again, as the job's process may have died
+		if err != nil {
+			return records.Record{}, err
+		}
+		record, err := store.Get(ctx, id)
+		if err == nil {
+			err = step()
+		}
+		if err != nil || record.Final() {
+			return record, err
+		}
+		select {
+		case <-time.After(followEvery):
+		case <-ctx.Done():
+			return record, fmt.Errorf("stopped waiting for job %s: %w", id, context.Cause(ctx))
+		}
+	}
+}
