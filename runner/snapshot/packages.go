@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -122,9 +123,8 @@ func (c *capture) declared(prefix string, names ...string) []*yaml.Node {
 // packages, placed as on the host so that `local: ../shared` resolves.
 type Deps struct {
 	*Snapshot
-	// HostDir is the host folder that the top of the snapshot stands for. The
-	// links that dbt makes to local packages have to be mapped back to it.
-	HostDir string
+	// Local has the paths of the local packages, cleaned and relative to the project.
+	Local []string
 	// ProjectDir is the project's place in the snapshot: "." unless a local
 	// package lies outside the project.
 	ProjectDir string
@@ -140,8 +140,13 @@ func (s *Source) CaptureDeps(ctx context.Context) (Deps, error) {
 		return Deps{}, err
 	}
 
+	// Packages there could never be read, and could be taken for another program's files.
+	if slices.ContainsFunc(strings.Split(fold(p.PackagesPath), "/"), secret) {
+		return Deps{}, packageError(p.PackagesPath, errWithheld)
+	}
+
 	// dbt resolves every local path against the root project, a package's too.
-	top, seen := s.root, map[string]bool{".": true}
+	top, local := s.root, []string{}
 	for todo := c.declared("", "packages.yml", "dependencies.yml"); len(todo) > 0; todo = todo[1:] {
 		node := lookup(todo[0], "local")
 		if node == nil {
@@ -154,10 +159,10 @@ func (s *Source) CaptureDeps(ctx context.Context) (Deps, error) {
 		if path.IsAbs(rel) {
 			return Deps{}, fmt.Errorf("an absolute path to a local package is %w: make it relative to the project", ErrNotAllowed)
 		}
-		if rel = path.Clean(rel); seen[rel] {
+		if rel = path.Clean(rel); rel == "." || slices.Contains(local, rel) {
 			continue
 		}
-		seen[rel] = true
+		local = append(local, rel)
 		dir, err := c.follow(path.Join(s.root, rel))
 		if err != nil {
 			return Deps{}, fmt.Errorf("the local package %q is %w: %w", rel, ErrNotAllowed, err)
@@ -182,5 +187,5 @@ func (s *Source) CaptureDeps(ctx context.Context) (Deps, error) {
 		placed[at] = f
 	}
 	c.files = placed
-	return Deps{Snapshot: c.finish(p, false), HostDir: top, ProjectDir: projectDir}, nil
+	return Deps{Snapshot: c.finish(p, false), Local: local, ProjectDir: projectDir}, nil
 }

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"errors"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -68,8 +67,8 @@ func TestDepsSeesLocalPackagesWhereTheProjectNamesThem(t *testing.T) {
 	deps, err := src.CaptureDeps(t.Context())
 	must(t, err)
 	defer deps.Release()
-	if deps.HostDir != filepath.Dir(src.Root()) || deps.ProjectDir != "my, projéct" {
-		t.Errorf("the project is %q in %q", deps.ProjectDir, deps.HostDir)
+	if !slices.Equal(deps.Local, []string{"../shared", "vendor/x"}) || deps.ProjectDir != "my, projéct" {
+		t.Errorf("the project is %q, with the local packages %q", deps.ProjectDir, deps.Local)
 	}
 	want := []string{
 		"my, projéct/dbt_project.yml", "my, projéct/packages.yml", "my, projéct/vendor/x/dbt_project.yml",

@@ -29,6 +29,7 @@ func All() []*runner.Tool {
 		snapshot,
 		clone,
 		runOperation,
+		deps,
 		docs,
 	}
 }

@@ -15,6 +15,9 @@ import (
 	"time"
 )
 
+// Service is the name by which a container asks for [Proxy.Serve].
+const Service = "proxy"
+
 // ErrRefused means that the list does not allow a destination.
 var ErrRefused = errors.New("not among the hosts that this job may reach")
 

@@ -1,7 +1,9 @@
 """The job's environment variables, and which ones the project asked for in vain."""
 
 import os
+import re
 import sys
+from pathlib import Path
 
 from dbt.cli import requires
 
@@ -11,6 +13,7 @@ _BASE = {
     "DO_NOT_TRACK": "1",
     "PYTHON_DOTENV_DISABLED": "1",
 }
+_SECRET = re.compile(rb"DBT_ENV_SECRET\w*")
 _missing: set[str] = set()
 
 
@@ -29,6 +32,17 @@ def install(allowed: dict[str, str], home: str) -> None:
     os.environ.update({**allowed, **_BASE, "HOME": home})
     requires.get_env = lambda: _Watched(os.environ)
     _missing.clear()
+
+
+def stand_in_for_package_secrets() -> None:
+    """Give a placeholder to each secret that the project here, or a package of it, installs with.
+
+    dbt renders the packages' addresses whenever it parses, though only `deps` uses them.
+    """
+    for folder, _, names in os.walk("."):
+        for name in {"packages.yml", "dependencies.yml", "package-lock.yml"}.intersection(names):
+            for variable in _SECRET.findall(Path(folder, name).read_bytes()):
+                os.environ[variable.decode()] = "withheld-by-dbtbox"
 
 
 def missing() -> list[str]:

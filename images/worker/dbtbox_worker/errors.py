@@ -44,6 +44,12 @@ _ADVICE = (
         "`dbtbox build`.",
     ),
     (
+        r"transport '\w+' not allowed",
+        "dbt_error",
+        "Packages come only over HTTP. Use the repository's https:// address; for a private one, "
+        "put a token in a variable that egress.package_secrets names.",
+    ),
+    (
         r"No files found that match the pattern",
         "dbt_error",
         "A job sees the project's CSV and Parquet files. Other data must be in a folder that "

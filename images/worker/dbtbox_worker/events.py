@@ -3,6 +3,8 @@
 import threading
 from typing import Any
 
+from dbt_common.exceptions import env_secrets, scrub_secrets
+
 from dbtbox_worker.link import Link
 
 _MAX_LINE = 4000
@@ -55,7 +57,7 @@ class Events:
             self.finished(event.data.node_info.node_name)
         if level == "debug" or name in _UNHELPFUL:
             return
-        text = event.info.msg.strip()[:_MAX_LINE]
+        text = scrub_secrets(event.info.msg, env_secrets()).strip()[:_MAX_LINE]
         if level == "warn" and name not in _NOT_WARNINGS:
             self.warn(text.removeprefix("[WARNING]").lstrip(": "))
         if text:

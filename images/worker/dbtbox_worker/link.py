@@ -41,8 +41,8 @@ class Link:
         self._bridge(service, ours)
         return theirs
 
-    def listen(self, service: str, port: int) -> None:
-        """Carry each connection to a loopback port over to one of the host's services."""
+    def listen(self, service: str, port: int) -> int:
+        """Carry each connection to a loopback port (0 for any) to a service. Return the port."""
         server = socket.create_server(("127.0.0.1", port))
 
         def accept() -> None:
@@ -52,6 +52,7 @@ class Link:
                 self._bridge(service, conn)
 
         threading.Thread(target=accept, daemon=True).start()
+        return int(server.getsockname()[1])
 
     def _bridge(self, service: str, conn: socket.socket) -> None:
         stream = next(self._ids)

@@ -1,7 +1,6 @@
 """The requests that come before a job: they bring the manifest in line with the snapshot."""
 
 import gc
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +10,7 @@ from dbt.contracts.files import FileHash
 from dbt.contracts.graph.manifest import Manifest
 from dbt.parser import manifest as parsing
 
-from dbtbox_worker import environment, warehouse, warmup
+from dbtbox_worker import environment, profile, warehouse, warmup
 from dbtbox_worker.events import Events
 from dbtbox_worker.link import Json, Link
 from dbtbox_worker.project import Place, Project
@@ -46,6 +45,7 @@ class Loader:
         start_from, changed = args["start_from"], args["changed"]
         environment.install(args["env"] or {}, args["scratch_dir"])
         os.chdir(args["project_dir"])
+        environment.stand_in_for_package_secrets()
         project = Project(
             _write_profile(args), self._events, warehouse.new(args["warehouse"], self._link)
         )
@@ -114,20 +114,5 @@ def _read(path: str) -> Any:
 
 def _write_profile(args: Json) -> Place:
     profiles_dir = os.path.join(args["scratch_dir"], "profile")
-    os.makedirs(profiles_dir, exist_ok=True)
-    target = args["target"]
-    profile = {"target": target, "outputs": {target: args["warehouse"]["profile"]}}
-    with open(os.path.join(profiles_dir, "profiles.yml"), "w", encoding="utf-8") as file:
-        json.dump({args["profile"]: _literal(profile)}, file, ensure_ascii=False)
+    profile.write(profiles_dir, args["profile"], args["target"], args["warehouse"]["profile"])
     return Place(args["project_dir"], profiles_dir, args["target_dir"], args["vars"] or "{}")
-
-
-def _literal(value: Any) -> Any:
-    """Keep dbt from rendering, a second time, values that the host has rendered."""
-    if isinstance(value, dict):
-        return {key: _literal(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_literal(item) for item in value]
-    if isinstance(value, str) and any(mark in value for mark in ("{{", "{%", "{#")):
-        return "{{ " + json.dumps(value, ensure_ascii=False) + " }}"
-    return value

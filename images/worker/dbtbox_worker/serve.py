@@ -18,7 +18,7 @@ def serve(link: Link) -> None:
     while (request := link.receive()) is not None:
         reply: Json = {"type": "reply"}
         try:
-            reply["result"] = _answer(loader, request["op"], request["args"] or {})
+            reply["result"] = _answer(link, events, loader, request["op"], request["args"] or {})
         except Exception as exc:  # whatever project code raised is the job's answer
             reply["error"] = errors.describe(exc, events.last_statement)
         reply["warnings"] = events.take_warnings()
@@ -27,11 +27,15 @@ def serve(link: Link) -> None:
         link.send(reply)
 
 
-def _answer(loader: Loader, op: str, args: Json) -> Json:
+def _answer(link: Link, events: Events, loader: Loader, op: str, args: Json) -> Json:
     if prepare := {"load": loader.load, "save": loader.save, "warm": loader.warm}.get(op):
         return prepare(args)
     gc.freeze()  # what is loaded stays, so that only the job's own garbage is searched
     gc.enable()
+    if op == "deps":
+        from dbtbox_worker import deps
+
+        return deps.install(link, events, args)
     project = loader.project
     try:
         return ops.OPS[op](project, args)

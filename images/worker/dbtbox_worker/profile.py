@@ -1,0 +1,26 @@
+"""The profiles.yml that dbt reads in the container."""
+
+import json
+import os
+from typing import Any
+
+from dbtbox_worker.link import Json
+
+
+def write(folder: str, name: str, target: str, fields: Json) -> None:
+    """Write a profile with one target."""
+    os.makedirs(folder, exist_ok=True)
+    profile = {"target": target, "outputs": {target: fields}}
+    with open(os.path.join(folder, "profiles.yml"), "w", encoding="utf-8") as file:
+        json.dump({name: _literal(profile)}, file, ensure_ascii=False)
+
+
+def _literal(value: Any) -> Any:
+    """Keep dbt from rendering, a second time, values that the host has rendered."""
+    if isinstance(value, dict):
+        return {key: _literal(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_literal(item) for item in value]
+    if isinstance(value, str) and any(mark in value for mark in ("{{", "{%", "{#")):
+        return "{{ " + json.dumps(value, ensure_ascii=False) + " }}"
+    return value

@@ -1,0 +1,34 @@
+"""The way to other hosts. The host decides which; this only leads libraries to it."""
+
+import os
+import socket
+from typing import Any
+
+from dbtbox_worker.link import Link
+
+
+def open_proxy(link: Link) -> str:
+    """Send HTTP clients, and the programs that we start, to the host's proxy. Return its URL."""
+    url = f"http://127.0.0.1:{link.listen('proxy', 0)}"
+    for name in ("http_proxy", "https_proxy"):
+        os.environ[name] = os.environ[name.upper()] = url
+    for name in ("no_proxy", "all_proxy"):
+        os.environ.pop(name, None)
+        os.environ.pop(name.upper(), None)
+    return url
+
+
+def forward(link: Link, addresses: list[str]) -> None:
+    """Carry connections to each "host:port", for Python drivers that know of no proxy.
+
+    The driver keeps the host's real name, so it still checks the certificate against that.
+    """
+    ports = {address: link.listen(f"tcp:{address}", 0) for address in addresses}
+    stock = socket.getaddrinfo
+
+    def resolve(host: Any, port: Any, *args: Any, **kwargs: Any) -> Any:
+        if local := ports.get(f"{host}:{port}".lower()):
+            host, port = "127.0.0.1", local
+        return stock(host, port, *args, **kwargs)
+
+    socket.getaddrinfo = resolve
