@@ -29,7 +29,7 @@ func (p *plan) release() { p.input.Snapshot.Release() }
 // plan captures the project for a job of a class. The target and the vars may be empty.
 func (p *project) plan(ctx context.Context, prof *profile.Profile, class Class, targetName string, vars YAML) (*plan, error) {
 	r := p.runner
-	target, err := prof.Target(cmp.Or(targetName, r.Config.Target))
+	target, err := r.target(prof, class, targetName)
 	if err != nil {
 		return nil, profileFault(err)
 	}

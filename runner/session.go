@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"strings"
 	"sync"
 
 	"github.com/dbtbox/dbtbox/runner/fault"
@@ -51,13 +52,37 @@ func (j *Job) ask(ctx context.Context, op string, args any) (worker.Reply, error
 	if err != nil {
 		return worker.Reply{}, err
 	}
-	reply, err := s.worker.Ask(ctx, op, args, worker.Hooks{Event: j.emit, Serve: s.serve})
+	emit := func(e Event) {
+		if tunnel := s.tunnel(); tunnel != nil {
+			e.Text = tunnel.Scrub(e.Text)
+		}
+		j.emit(e)
+	}
+	reply, err := s.worker.Ask(ctx, op, args, worker.Hooks{Event: emit, Serve: s.serve})
 	j.interrupted = j.interrupted || !s.worker.Running()
+	if tunnel := s.tunnel(); tunnel != nil {
+		j.noteTunnel(tunnel, reply, err)
+	}
 	j.note(reply)
 	if hostErr := s.fault(); hostErr != nil && !j.interrupted {
 		err = hostErr
 	}
 	return reply, err
+}
+
+// noteTunnel takes the login out of a reply's warnings and error, and warns of refused hosts.
+// Those don't fail the job, since drivers also try hosts that they can do without.
+func (j *Job) noteTunnel(tunnel warehouse.Tunnel, reply worker.Reply, err error) {
+	for i, warning := range reply.Warnings {
+		reply.Warnings[i] = tunnel.Scrub(warning)
+	}
+	if e, ok := errors.AsType[*fault.Error](err); ok && j.session.worker.Running() {
+		e.Message, e.Hint = tunnel.Scrub(e.Message), tunnel.Scrub(e.Hint)
+	}
+	if refused := tunnel.Refused(); len(refused) > 0 {
+		j.Warnf("dbtbox refused to connect this job to %s. If the warehouse needs that, the operator can add it to egress.warehouse_hosts.",
+			tunnel.Scrub(strings.Join(refused, ", ")))
+	}
 }
 
 func decodeAnswer(data []byte, out any) error {
@@ -74,7 +99,10 @@ func (j *Job) note(reply worker.Reply) {
 		j.Warnf("%s", warning)
 	}
 	for _, name := range reply.MissingEnv[:min(len(reply.MissingEnv), most)] {
-		if _, set := j.Config().HostEnv(name); set {
+		switch _, set := j.Config().HostEnv(name); {
+		case set && strings.HasPrefix(name, "DBT_ENV_SECRET"):
+			j.Warnf("The project reads %s, which is withheld from jobs. The operator can show it to deps alone, with egress.package_secrets.", name)
+		case set:
 			j.Warnf("The project reads %s, which is set on the host but withheld from jobs. The operator can allow it with `--env %s`.", name, name)
 		}
 	}
@@ -161,6 +189,12 @@ func (s *session) grant(open bool) warehouse.Access {
 		s.access, s.openErr = s.warehouse.Open(s.ctx, s.worker.Folders())
 	}
 	return s.access
+}
+
+// tunnel is nil unless the container has been given a login.
+func (s *session) tunnel() warehouse.Tunnel {
+	tunnel, _ := s.grant(false).(warehouse.Tunnel)
+	return tunnel
 }
 
 func (s *session) fault() error {

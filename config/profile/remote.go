@@ -97,7 +97,9 @@ func (r *Remote) Login(dir string) (*Login, error) {
 		}
 		if file := r.profile.hostFile(&e, key); e.err == nil {
 			data, err := readRegular(file)
-			e.fail(err)
+			if err != nil { // which names the host's path
+				e.failf("the file that `%s` names can't be read, or is too large for a key", key)
+			}
 			// Named for the key, since the host's name for it is not the job's business.
 			l.files[key], l.fields[key] = data, path.Join(dir, key)
 			l.noteKeyFile(data)

@@ -12,7 +12,7 @@ func TestRemoteTargets(t *testing.T) {
 	for name, want := range map[string]struct{ public, hosts string }{
 		"snowflake": {
 			named + "type:snowflake account:My_Org-acct user:ada warehouse:small password:placeholder",
-			"my-org-acct.snowflakecomputing.com:443",
+			"my-org-acct.snowflakecomputing.com:443 ocsp.snowflakecomputing.com:80",
 		},
 		"bigquery": {
 			named + "type:bigquery method:oauth-secrets token:placeholder job_execution_timeout_seconds:30",

@@ -54,6 +54,7 @@ func snowflakeLogin(l *login) {
 		l.host("host", l.text("host"), port)
 	} else {
 		l.host("account", account, port)
+		l.hosts = append(l.hosts, "ocsp.snowflakecomputing.com:80") // the driver's check for revoked certificates
 	}
 	if l.has("oauth_client_id") { // dbt refreshes the token at the account's own address
 		l.host("account", account, 443)

@@ -56,6 +56,20 @@ func newDuckDB(target *profile.Target, opts Options) *duckDB {
 		fields["attach"] = attach
 	}
 
+	options := duckOptions(target.Public, opts)
+	if !opts.Write && db.Path != "" {
+		options["access_mode"] = "read_only"
+	}
+	fields["config_options"] = options
+
+	d.setup = Setup{Kind: "duckdb", Write: opts.Write, Profile: with(target.Public, fields)}
+	// Locks are taken in one order, so that two jobs can't each hold what the other waits for.
+	slices.SortFunc(d.files, func(a, b duckFile) int { return cmp.Compare(a.host, b.host) })
+	return d
+}
+
+// duckOptions fits a profile entry's config_options to the container.
+func duckOptions(entry map[string]any, opts Options) map[string]any {
 	// Half of the memory is left for dbt, and for what DuckDB allocates outside its own limit.
 	scratch := int64(opts.Config.Limits.Scratch)
 	defaults := map[string]any{"memory_limit": fmt.Sprintf("%dB", max(opts.Memory-scratch, opts.Memory/4)/2)}
@@ -67,17 +81,9 @@ func newDuckDB(target *profile.Target, opts Options) *duckDB {
 	if !opts.Write {
 		fixed["temp_directory"] = path.Join(sandbox.ScratchDir, "spill")
 		fixed["max_temp_directory_size"] = fmt.Sprintf("%dB", scratch/8*7)
-		if db.Path != "" {
-			fixed["access_mode"] = "read_only"
-		}
 	}
-	own, _ := target.Public["config_options"].(map[string]any)
-	fields["config_options"] = with(with(defaults, own), fixed)
-
-	d.setup = Setup{Kind: "duckdb", Write: opts.Write, Profile: with(target.Public, fields)}
-	// Locks are taken in one order, so that two jobs can't each hold what the other waits for.
-	slices.SortFunc(d.files, func(a, b duckFile) int { return cmp.Compare(a.host, b.host) })
-	return d
+	own, _ := entry["config_options"].(map[string]any)
+	return with(with(defaults, own), fixed)
 }
 
 // place notes a database that the job needs, and returns its path in the container.

@@ -76,7 +76,7 @@ func New(target *profile.Target, opts Options) Warehouse {
 	case target.Postgres != nil:
 		return newPostgres(target, opts)
 	}
-	return &remote{target: target, write: opts.Write}
+	return &remote{target: target, opts: opts}
 }
 
 // with returns a copy of fields with overrides applied.

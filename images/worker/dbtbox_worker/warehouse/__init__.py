@@ -2,6 +2,7 @@
 
 from dbtbox_worker.link import Json, Link
 from dbtbox_worker.warehouse.base import UnavailableError, Warehouse
+from dbtbox_worker.warehouse.remote import Remote
 
 __all__ = ["UnavailableError", "Warehouse", "new"]
 
@@ -17,4 +18,8 @@ def new(setup: Json, link: Link) -> Warehouse:
             from dbtbox_worker.warehouse.postgres import Postgres
 
             return Postgres(setup, link)
-    return Warehouse(setup, link)
+        case _ if setup["profile"]["type"] == "duckdb":
+            from dbtbox_worker.warehouse.remote_duckdb import RemoteDuckDB
+
+            return RemoteDuckDB(setup, link)
+    return Remote(setup, link)

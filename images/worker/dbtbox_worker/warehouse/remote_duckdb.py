@@ -1,0 +1,15 @@
+"""DuckDB on MotherDuck or over an object store."""
+
+from dbtbox_worker.link import Json
+from dbtbox_worker.warehouse.duckdb import DuckDB
+from dbtbox_worker.warehouse.remote import Remote
+
+
+class RemoteDuckDB(Remote, DuckDB):
+    """It logs in as any remote warehouse does, and reads rows as a local DuckDB does."""
+
+    _fetch = DuckDB._fetch
+
+    def _log_in(self, fields: Json, proxy: str) -> None:
+        fields["config_options"]["http_proxy"] = proxy
+        super()._log_in(fields, proxy)

@@ -1,0 +1,70 @@
+package tools
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/dbtbox/dbtbox/runner"
+	"github.com/dbtbox/dbtbox/runner/runnertest"
+	"github.com/dbtbox/dbtbox/sandbox/sandboxtest"
+)
+
+// newRemoteRig has a Snowflake profile, and containers that fail with the login that they get.
+func newRemoteRig(t *testing.T, readTarget string, login *string) *runnertest.Rig {
+	cfg := runnertest.Config(t)
+	cfg.ProfilesDir, cfg.ReadTarget, cfg.Targets = t.TempDir(), readTarget, []string{"prod"}
+	const common = "type: snowflake, account: a, user: u, database: d"
+	runnertest.Write(t, cfg.ProfilesDir, "profiles.yml", fmt.Sprintf(`shop:
+  target: dev
+  outputs:
+    dev: {%[1]s, schema: s, password: secret-of-dev}
+    prod: {%[1]s, schema: s, password: secret-of-prod}
+    reader: {%[1]s, schema: other, password: secret-of-reader}
+    browser: {%[1]s, schema: s, authenticator: externalbrowser}
+`, common))
+	connect := func(call *sandboxtest.Call) any {
+		call.Exchange("warehouse", nil)
+		*login += string(call.Exchange("login", nil))
+		call.Log(*login)
+		return sandboxtest.Reply{Warnings: []string{*login}, Error: map[string]string{"code": "dbt_error", "message": *login}}
+	}
+	load := func(call *sandboxtest.Call) any {
+		connect(call) // a parse gets nothing by asking
+		if text := fmt.Sprint(call.Args, *login); strings.Contains(text, "secret-of") {
+			t.Errorf("a parse has %s", text)
+		}
+		return sandboxtest.Reply{}
+	}
+	engine := &sandboxtest.Engine{Ops: map[string]sandboxtest.Handler{"load": load, "show": connect, "execute": connect}}
+	return runnertest.New(t, engine, runner.Options{Config: cfg, Tools: All()})
+}
+
+func TestWhichLoginAJobGets(t *testing.T) {
+	for _, tt := range []struct{ readTarget, tool, args, secret, says string }{
+		{"", "dbt_show", `{"sql": "select 1"}`, "", "set read_target"},
+		{"reader", "dbt_show", `{"sql": "select 1"}`, "secret-of-reader", "builds elsewhere"},
+		{"reader", "dbt_show", `{"sql": "select 1", "target": "dev"}`, "secret-of-reader", ""},
+		{"reader", "dbt_show", `{"sql": "select 1", "target": "prod"}`, "", "Only the read_target"},
+		{"misspelt", "dbt_show", `{"sql": "select 1"}`, "", "Only the read_target"},
+		{"browser", "dbt_show", `{"sql": "select 1"}`, "", "externalbrowser"},
+		{"reader", "dbt_run", `{}`, "secret-of-dev", ""},
+		{"", "dbt_run", `{"target": "prod"}`, "secret-of-prod", ""},
+	} {
+		t.Run(tt.readTarget+" "+tt.tool+" "+tt.args, func(t *testing.T) {
+			var login, shown string
+			rig := newRemoteRig(t, tt.readTarget, &login)
+			result, err := rig.Operator().Run(t.Context(), runner.Request{Tool: tt.tool, Args: []byte(tt.args), Progress: func(e runner.Event) { shown += e.Text }})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if !strings.Contains(login, tt.secret) || tt.secret == "" && login != "" {
+				t.Errorf("the job got the login %q, want %q", login, tt.secret)
+			}
+			shown += fmt.Sprint(result.Error.Message, result.Error.Hint, result.Warnings)
+			if !strings.Contains(shown, tt.says) || strings.Contains(shown, "secret-of") || strings.Contains(shown, rig.Config.ProfilesDir) {
+				t.Errorf("want %q, and neither a secret nor a path, in: %s", tt.says, shown)
+			}
+		})
+	}
+}
