@@ -83,16 +83,19 @@ func TestAWriterMakesPreviewsBusyButNotCompiles(t *testing.T) {
 
 func TestAttachmentsParquetAndAWALAreReadAndLeftAsTheyWere(t *testing.T) {
 	t.Parallel()
-	p := tiny(t, "main.duckdb", "select (from logged) + (from other.t) + (from 'data/n.parquet') as n")
+	p := tiny(t, "work.duckdb", "select (from logged) + (from other.t) + (from 'data/n.parquet') as n")
 	p.edit(filepath.Join(p.home, ".dbt/profiles.yml"), "type: duckdb",
 		"type: duckdb, attach: [{path: other.duckdb}, {path: unmade.duckdb}, {path: ':memory:', alias: spare}]")
-	p.must(os.Mkdir(p.path("data"), 0o755))
-	p.write("macros/fill.sql", `{% macro fill() %}{% do run_query("create table other.t as select 20; copy (select 300) to 'data/n.parquet'; commit") %}
-		{% do run_query("pragma disable_checkpoint_on_shutdown; create table logged as select 1; commit") %}{% endmacro %}`)
-	p.mustStock([]string{"run-operation", "fill"})
-	p.must(os.Remove(p.path("unmade.duckdb")))
-	if p.read("main.duckdb.wal") == "" {
-		t.Fatal("the table is not in a WAL")
+	maker := tiny(t, ":memory:", "select 1")
+	maker.write("models/files.py", `
+import duckdb
+def model(dbt, session):
+    duckdb.connect("work.duckdb").execute("pragma disable_checkpoint_on_shutdown; create table logged as select 1").close()
+    duckdb.connect("other.duckdb").execute("create table t as select 20; copy (select 300) to 'n.parquet'").close()
+    return session.sql("select 1")`)
+	maker.mustStock([]string{"run", "-s", "files"})
+	for _, name := range []string{"work.duckdb", "work.duckdb.wal", "other.duckdb", "data/n.parquet"} {
+		p.write(name, maker.read(filepath.Base(name)))
 	}
 	before := p.fingerprint()
 

@@ -27,6 +27,13 @@ _FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "TIMESTAMP_S": values.iso_8601,
 }
 
+_IN_MEMORY = ":memory:"
+
+
+def _is_there(path: str) -> bool:
+    """A path that isn't one of the host's making, such as md:, is DuckDB's to judge."""
+    return os.path.exists(path) or not (path == _IN_MEMORY or os.path.isabs(path))
+
 
 class DuckDB(Warehouse):
     """A DuckDB file or an in-memory database."""
@@ -46,12 +53,17 @@ class DuckDB(Warehouse):
             conn.sql("select 1.5 as a, 'b' as b order by 1").limit(1).fetchall()
 
     def _acquired(self) -> None:
-        credentials = self._adapter.config.credentials
-        if self.write or credentials.path == ":memory:" or os.path.exists(credentials.path):
+        if self.write:
             return
-        # DuckDB won't create a database in read-only mode, so stand an empty one in for it.
-        credentials.path = os.path.join(tempfile.mkdtemp(), os.path.basename(credentials.path))
-        duckdb.connect(credentials.path).close()
+        # In read-only mode DuckDB creates no database, even in memory, so empty ones stand in.
+        credentials = self._adapter.config.credentials
+        in_memory = credentials.path == _IN_MEMORY
+        for database in (credentials, *(credentials.attach or ())):
+            if (database.path == _IN_MEMORY and in_memory) or _is_there(database.path):
+                continue
+            name = os.path.basename(database.path).strip(":")
+            database.path = os.path.join(tempfile.mkdtemp(), name)
+            duckdb.connect(database.path).close()
 
     def _fetch(self, sql: str, limit: int) -> Table:
         connections = self._adapter.connections
