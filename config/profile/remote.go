@@ -144,11 +144,11 @@ func (l *login) noteKeyFile(data []byte) {
 	}
 }
 
-// set changes a key of the mapping at key, leaving the entry as it was.
-func (l *login) set(key, name string, v any) {
+// set changes keys of the mapping at key, leaving the entry as it was.
+func (l *login) set(key string, changes map[string]any) {
 	m := map[string]any{}
 	maps.Copy(m, l.mapping(key))
-	m[name] = v
+	maps.Copy(m, changes)
 	l.fields[key] = m
 }
 

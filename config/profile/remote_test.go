@@ -119,5 +119,5 @@ func TestDatabricksKeepsResultsOnItsOwnHost(t *testing.T) {
 	w.equal("shop", target.Public["database"])
 	login, err := target.Remote.Login("/keys")
 	w.must(err)
-	w.equal(map[string]any{"use_cloud_fetch": false}, login.Fields["connection_parameters"])
+	w.equal(map[string]any{"use_cloud_fetch": false, "enable_telemetry": false}, login.Fields["connection_parameters"])
 }

@@ -139,7 +139,7 @@ func databricksLogin(l *login) {
 	l.url("host", l.text("host"))
 	// Large results would otherwise come from cloud storage, on hosts that the
 	// profile does not name.
-	l.set("connection_parameters", "use_cloud_fetch", false)
+	l.set("connection_parameters", map[string]any{"use_cloud_fetch": false, "enable_telemetry": false})
 }
 
 var redshift = warehouse{

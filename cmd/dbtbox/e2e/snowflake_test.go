@@ -1,0 +1,190 @@
+//go:build adapters
+
+package e2e
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+const fakesnowVersion = "0.12.1"
+
+// A snowflake is fakesnow behind a front that notes who logs in. fakesnow itself has no users or grants.
+type snowflake struct {
+	*httptest.Server
+	unlisted string // where the front sends a query that says "elsewhere"
+
+	mu     sync.Mutex
+	logins []string // user and method
+}
+
+func startSnowflake(t *testing.T) *snowflake {
+	s := &snowflake{unlisted: serveUnlisted(t)}
+	back := httputil.NewSingleHostReverseProxy(startFakesnow(t))
+	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		var request struct {
+			SQLText string
+			Data    map[string]any
+		}
+		if plain, err := gzip.NewReader(bytes.NewReader(body)); err == nil {
+			_ = json.NewDecoder(plain).Decode(&request) // fakesnow answers what is not JSON
+		}
+		if user, ok := request.Data["LOGIN_NAME"]; ok {
+			s.mu.Lock()
+			s.logins = append(s.logins, fmt.Sprint(user, " ", request.Data["AUTHENTICATOR"], " ", request.Data["PASSWORD"]))
+			s.mu.Unlock()
+		}
+		if strings.Contains(request.SQLText, "elsewhere") {
+			http.Redirect(w, r, "http://"+s.unlisted, http.StatusTemporaryRedirect)
+			return
+		}
+		back.ServeHTTP(w, r)
+	}))
+	t.Cleanup(s.Close)
+	return s
+}
+
+func startFakesnow(t *testing.T) *url.URL {
+	venv, err := filepath.Abs("../../../.tools/fakesnow-" + fakesnowVersion)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := os.Stat(venv + "/bin/fakesnow"); err != nil {
+		for _, command := range [][]string{
+			{"python3", "-m", "venv", "--clear", venv},
+			{venv + "/bin/pip", "install", "--quiet", "--no-compile", "fakesnow[server]==" + fakesnowVersion},
+		} {
+			if out, err := exec.Command(command[0], command[1:]...).CombinedOutput(); err != nil {
+				t.Fatalf("install fakesnow: %v\n%s", err, out)
+			}
+		}
+	}
+	server := exec.CommandContext(t.Context(), venv+"/bin/python", "-m", "uvicorn", "fakesnow.server:app", "--host=127.0.0.1", "--port=0", "--no-access-log")
+	log, err := server.StderrPipe()
+	if err == nil {
+		err = server.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = server.Wait() }) // the test's context has killed it
+	for lines, address := bufio.NewScanner(log), regexp.MustCompile(`127\.0\.0\.1:\d+`); lines.Scan(); {
+		if host := address.FindString(lines.Text()); host != "" {
+			go func() { _, _ = io.Copy(io.Discard, log) }()
+			return &url.URL{Scheme: "http", Host: host}
+		}
+		t.Log(lines.Text())
+	}
+	t.Fatal("fakesnow did not start")
+	return nil
+}
+
+func (s *snowflake) target(name, fields string) string {
+	return fmt.Sprintf("%s: {type: snowflake, account: a, database: shop, schema: s, protocol: http, host: 127.0.0.1, port: %s, connect_retries: 0, %s}",
+		name, s.URL[strings.LastIndex(s.URL, ":")+1:], fields)
+}
+
+// mustHaveSeen checks who has logged in since the last check.
+func (s *snowflake) mustHaveSeen(t *testing.T, logins ...string) {
+	t.Helper()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if got := slices.Compact(s.logins); !slices.Equal(got, logins) {
+		t.Errorf("the logins were %q, want %q", got, logins)
+	}
+	s.logins = nil
+}
+
+func TestAdapterSnowflakeEndToEnd(t *testing.T) {
+	s := startSnowflake(t)
+	p := newRemoteProject(t,
+		s.target("dev", "user: writer, password: "+warehouseSecret),
+		s.target("reader", "user: reader, private_key_path: ~/key.p8"),
+		s.target("browser", "user: person, authenticator: externalbrowser"))
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	p.must(err)
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	p.must(err)
+	p.write(p.home+"/key.p8", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})))
+	p.env = []string{"DBTBOX_READ_TARGET=reader"}
+	before := p.fingerprint()
+
+	p.job("build", "-s", "+totals").mustSucceed()
+	s.mustHaveSeen(t, "writer <nil> "+warehouseSecret)
+
+	agent := p.serve()
+	agent.call(t, "dbt_ls", nil).mustSucceed()
+	peek := agent.call(t, "dbt_compile", args{"sql": "{{ target.user }} {{ adapter.config.credentials.password }}"}).mustSucceed()
+	if !strings.Contains(peek.raw, "reader placeholder") {
+		t.Errorf("before it connects, a job sees %s", peek.raw)
+	}
+	s.mustHaveSeen(t)
+
+	for _, tt := range []struct {
+		tool        string
+		args        args
+		field, want string
+	}{
+		{"dbt_show", args{"models": "totals"}, "rows", "[[15]]"},
+		{"dbt_show", args{"sql": "select id from {{ ref('orders') }} order by id desc; -- newest", "limit": 1}, "rows", "[[2]]"},
+		{"dbt_show", args{"sql": "select '0005' a, 9007199254740993 a, 1.10::number(38,2), null, '2024-02-03'::date limit 1"}, "rows", `[["0005","9007199254740993","1.10",null,"2024-02-03"]]`},
+		{"dbt_show", args{"sql": "select 'x' as a where false"}, "columns", `[{"name":"A","type":"TEXT"}]`},
+		{"dbt_compile", args{"models": "asks"}, "nodes", "select 7 as n"},
+		{"dbt_test", nil, "results", `"status":"pass"`},
+		{"dbt_describe", args{"node": "orders"}, "node", "NUMBER"},
+		{"dbt_debug", nil, "enforcement", `grants of the target \"reader\"`},
+	} {
+		if got := agent.call(t, tt.tool, tt.args).mustSucceed().field(tt.field); !strings.Contains(got, tt.want) {
+			t.Errorf("%s %v: %s is %s, want %s", tt.tool, tt.args, tt.field, got, tt.want)
+		}
+	}
+	p.mustBeUnchanged(before)
+
+	p.edit("models/orders.sql", "10", "100")
+	if rows := agent.call(t, "dbt_show", args{"models": "totals", "as_if_built": true}).mustSucceed().field("rows"); rows != "[[105]]" {
+		t.Errorf("as if built, the rows are %s", rows)
+	}
+	refused := agent.call(t, "dbt_show", args{"sql": "select 'elsewhere'"}).mustFail("dbt_error")
+	if warnings := refused.field("warnings"); !strings.Contains(warnings, s.unlisted) || !strings.Contains(warnings, "egress.warehouse_hosts") {
+		t.Errorf("the refusal is not explained: %s", refused.raw)
+	}
+	s.mustHaveSeen(t, "reader SNOWFLAKE_JWT <nil>")
+
+	p.must(agent.Close())
+	keyLine := strings.Split(p.read(p.home+"/key.p8"), "\n")[5]
+	p.must(filepath.WalkDir(p.state, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() && (strings.Contains(p.read(path), warehouseSecret) || strings.Contains(p.read(path), keyLine)) {
+			t.Errorf("%s holds a credential", path)
+		}
+		return err
+	}))
+
+	p.env = []string{"DBTBOX_READ_TARGET=browser"}
+	p.job("show", "-s", "orders").mustFail("unavailable", "externalbrowser", "key pair")
+	p.job("run", "--target", "browser").mustFail("unavailable", "externalbrowser")
+	p.job("compile", "-s", "totals").mustSucceed()
+	s.mustHaveSeen(t)
+}
