@@ -18,7 +18,7 @@ var hostPath = regexp.MustCompile(`(^|[\s"'(=:,])(?:/[^\s"'():,/]+)*/([^\s"'():,
 
 // forAgent returns a copy of e that says nothing of the host.
 func (r *Runner) forAgent(e *fault.Error) *fault.Error {
-	shown := &fault.Error{Code: e.Code, Message: e.Message, Hint: e.Hint, File: e.File, Line: e.Line}
+	shown := &fault.Error{Code: e.Code, Message: e.Message, Hint: e.Hint, File: e.File, Line: e.Line, FromJob: e.FromJob}
 	if e.FromHost {
 		shown.Message = r.hidePaths(e.Message)
 	}

@@ -18,7 +18,7 @@ var harmless = []string{
 	`Starting a container\.`, `Loading the project\.`, `dbt [a-z -]+ failed; its log says why\.`,
 
 	// dbt's progress.
-	`\d+ of \d+ (START|OK|PASS|WARN|FAIL|ERROR|SKIP|NO-OP|PARTIAL SUCCESS)\b.* \[[\w .,()]+\]$`,
+	`\d+ of \d+ (START|OK|PASS|WARN|FAIL|ERROR|SKIP|NO-OP|PARTIAL SUCCESS)\b[\w .:"-]* \[[\w .,()]+\]$`,
 	`Found( \d+ [a-z ]+,?)+$`, `Concurrency: \d+ threads( \(target='NAME'\))?`,
 	`Finished running( \d+ [a-z ]+,?)*[\d.]* seconds \([\d.]+s\)\.`,
 	`Completed (successfully|with( \d+ [a-z ]+(,|, and)?)+:)`, `Done\.( [A-Z-]+=\d+)+`,
@@ -50,7 +50,7 @@ var harmless = []string{
 }
 
 var harmlessStart = sync.OnceValue(func() *regexp.Regexp {
-	expand := strings.NewReplacer("NAME", `[\w."]+`, "FILE", `\([^()]+\.(sql|py|ya?ml|csv)\)`)
+	expand := strings.NewReplacer("NAME", `[\w."]+`, "FILE", `\([\w ./-]+\.(sql|py|ya?ml|csv)\)`)
 	return regexp.MustCompile(`^(` + expand.Replace(strings.Join(harmless, "|")) + `)`)
 })
 
