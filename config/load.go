@@ -1,9 +1,11 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -37,7 +39,10 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 
 	named, _ := flags.GetString("config")
 	named = cmp.Or(named, os.Getenv("DBTBOX_CONFIG"))
-	file := cmp.Or(named, DefaultFile())
+	file, err := absolute(cmp.Or(named, DefaultFile()))
+	if err != nil {
+		return nil, err
+	}
 	switch err := mergeFile(v, file, settings); {
 	case named == "" && errors.Is(err, fs.ErrNotExist):
 		file = ""
@@ -46,7 +51,7 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 	}
 
 	c := &Config{File: file}
-	err := v.Unmarshal(c, func(d *mapstructure.DecoderConfig) {
+	err = v.Unmarshal(c, func(d *mapstructure.DecoderConfig) {
 		d.TagName, d.ErrorUnused = "key", true
 		d.DecodeHook = mapstructure.ComposeDecodeHookFunc(decodeDuration, mapstructure.TextUnmarshallerHookFunc())
 	})
@@ -69,9 +74,15 @@ func mergeFile(v *viper.Viper, file string, settings []Setting) error {
 	if err != nil {
 		return err
 	}
-	var tree map[string]any
-	if err := yaml.Unmarshal(data, &tree); err != nil {
-		return err
+	var tree, more map[string]any
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	for _, document := range []*map[string]any{&tree, &more} {
+		if err := decoder.Decode(document); err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+	}
+	if len(more) > 0 {
+		return errors.New("it has more than one YAML document: remove the --- between them")
 	}
 	from := viper.New()
 	if err := from.MergeConfigMap(tree); err != nil {

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-
-	"github.com/subosito/gotenv"
 )
 
 // complete fills in the defaults that depend on the machine, and resolves paths.
@@ -26,51 +24,42 @@ func (c *Config) complete() (err error) {
 		*names = strings.FieldsFunc(strings.Join(*names, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	}
 
-	// A link on the way to these may be in a project, where an agent can point it elsewhere.
-	// So the file is judged by its name as well as by where that leads, and the profile's
-	// folder is left for package profile to judge.
-	fileAsNamed := c.File
-	paths := []*string{&c.StateDir, &c.CacheDir, &c.EnvFile, &c.File, &c.BaseManifest}
 	for _, list := range [][]string{c.ProjectDirs, c.AllowDirs, c.DataDirs} {
 		for i := range list {
-			paths = append(paths, &list[i])
-		}
-	}
-	for _, path := range paths {
-		if *path != "" {
-			if *path, err = resolve(*path); err != nil {
+			if list[i], err = resolve(list[i]); err != nil {
 				return err
 			}
 		}
 	}
+	for _, own := range []struct {
+		what string
+		path *string
+	}{
+		{"the configuration file", &c.File}, {"the state folder", &c.StateDir},
+		{"the cache folder (XDG_CACHE_HOME)", &c.CacheDir}, {"base_manifest", &c.BaseManifest},
+	} {
+		if *own.path == "" {
+			continue
+		}
+		if err := c.outsideProjects(own.what, *own.path); err != nil {
+			return err
+		}
+		if *own.path, err = resolve(*own.path); err != nil {
+			return err
+		}
+	}
+	// The links on the way to this are left for package profile to judge.
 	if c.ProfilesDir != "" {
 		if c.ProfilesDir, err = absolute(c.ProfilesDir); err != nil {
 			return err
 		}
 	}
-	if fileAsNamed != "" {
-		dir, err := resolve(filepath.Dir(fileAsNamed))
-		if err != nil {
-			return err
-		}
-		if err := c.outsideProjects("the configuration file", filepath.Join(dir, filepath.Base(fileAsNamed))); err != nil {
-			return err
-		}
-	}
 	if c.EnvFile != "" {
-		if c.fileEnv, err = gotenv.Read(c.EnvFile); err != nil {
-			return envFileError(c.EnvFile, err)
+		if c.EnvFile, err = resolve(c.EnvFile); err == nil {
+			c.fileEnv, err = readEnvFile(c.EnvFile)
 		}
 	}
-	return nil
-}
-
-// envFileError leaves out the parser's own words, which quote the line and so perhaps a secret.
-func envFileError(file string, err error) error {
-	if os.IsNotExist(err) || os.IsPermission(err) {
-		return fmt.Errorf("env_file: %w", err)
-	}
-	return fmt.Errorf("env_file: %s has a line that is not NAME=value, or a quote that is not closed", file)
+	return err
 }
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
@@ -99,8 +88,7 @@ func (c *Config) validate() error {
 			return fmt.Errorf("the project %s is named twice", dir)
 		}
 	}
-	return cmp.Or(c.outsideProjects("the configuration file", c.File), c.outsideProjects("the state folder", c.StateDir),
-		c.outsideProjects("the cache folder (XDG_CACHE_HOME)", c.CacheDir), c.outsideProjects("base_manifest", c.BaseManifest))
+	return nil
 }
 
 func (c *Config) validateNumbers() error {
@@ -122,13 +110,22 @@ func (c *Config) validateNumbers() error {
 	return nil
 }
 
-// outsideProjects refuses a path that an agent could write by editing a project.
+// outsideProjects refuses a path that an agent could write by editing a project. Each folder on the
+// way counts, since an agent could make one a link to anywhere.
 func (c *Config) outsideProjects(what, path string) error {
-	for _, dir := range c.ProjectDirs {
-		// A working directory that is no project, such as the home folder, is no reason to stop.
-		if _, err := os.Lstat(filepath.Join(dir, "dbt_project.yml")); err == nil && path != "" && Within(dir, path) {
-			return fmt.Errorf("%s %s is inside the project %s, where an agent could change it: move it outside", what, path, dir)
+	if path == "" {
+		return nil
+	}
+	path, err := absolute(path)
+	for step := path; err == nil && step != filepath.Dir(step); step = filepath.Dir(step) {
+		var resolved string
+		resolved, err = resolve(step)
+		for _, dir := range c.ProjectDirs {
+			// A working directory that is no project, such as the home folder, is no reason to stop.
+			if _, missing := os.Lstat(filepath.Join(dir, "dbt_project.yml")); missing == nil && Within(dir, resolved) {
+				return fmt.Errorf("%s %s is inside the project %s, where an agent could change it: move it outside", what, path, dir)
+			}
 		}
 	}
-	return nil
+	return err
 }
