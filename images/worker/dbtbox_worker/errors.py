@@ -15,30 +15,40 @@ E = TypeVar("E", bound=BaseException)
 _MAX_MESSAGE = 4000
 _MAX_STATEMENT = 300
 _NO_FILE = " (from remote system.sql)"  # what dbt calls a caller's SQL
-_FILE = re.compile(r"(?:\(|Error reading \S+: |\bin |\bat )([^\s()][^()\n]*?\.(?:sql|ya?ml|py|csv|md))\b")
-_LINE = re.compile(r"^\s*(?:Syntax error near )?line (\d+)\s*$", re.MULTILINE)
+_FILE = re.compile(r"(?:\(|\bin |\bat )([^\s()][^()\n]*?\.(?:sql|ya?ml|py|csv|md))\b")
+# Jinja's, which quotes the line after its number; YAML's; and Python's.
+_LINE = re.compile(
+    r"(?:^\s*|Syntax error near |\.py, )line (\d+)\)?$(?:\n +(?!-+$)(.+))?", re.MULTILINE
+)
+# dbt's functions that parse one file, and the names of their argument for it.
+_BEING_PARSED = {"parse_file": ("block", "file_block"), "yaml_from_file": ("source_file",)}
 _COMMENT = re.compile(r"^\s*/\*.*?\*/\s*", re.DOTALL)
+
+_DISK_FULL = r"max_temp_directory_size|No space left on device"
+_MEMORY_FULL = r"Out of Memory Error"
+_READ_ONLY = r"read-only (mode|job|transaction|file system)"
+_NOT_BUILT = r"(Table|Schema) with name .* does not exist|(relation|schema) \S+ does not exist"
 
 # What to do next, by a phrase in the warehouse's message: (pattern, code, hint).
 _ADVICE = (
     (
-        r"max_temp_directory_size|No space left on device",
+        _DISK_FULL,
         "limit_exceeded",
         "The job filled its scratch space. Narrow the query, or raise limits.scratch.",
     ),
     (
-        r"Out of Memory Error",
+        _MEMORY_FULL,
         "limit_exceeded",
         "The job ran out of memory. Narrow the query, or raise limits.memory.",
     ),
     (
-        r"read-only (mode|job|transaction|file system)",
+        _READ_ONLY,
         "dbt_error",
         "This job is read-only, and nothing was written. A person can make changes with "
         "`dbtbox build` or `dbtbox run-operation`.",
     ),
     (
-        r"(Table|Schema) with name .* does not exist|(relation|schema) \S+ does not exist",
+        _NOT_BUILT,
         "dbt_error",
         "If that table is a model or a seed, it has not been built: ask a person to run "
         "`dbtbox build`.",
@@ -57,6 +67,32 @@ _ADVICE = (
     ),
 )
 
+# What differs for an EXECUTION job, which has other limits and a person to read it.
+_EXECUTION_ADVICE = (
+    (
+        _DISK_FULL,
+        "limit_exceeded",
+        "Free some of the state folder's disk, or raise limits.scratch.",
+    ),
+    (
+        _MEMORY_FULL,
+        "limit_exceeded",
+        "The job ran out of memory. Use fewer --threads, or raise limits.execution_memory.",
+    ),
+    (
+        r"read-only file system",
+        "dbt_error",
+        "A job can write only to its warehouse. The project and data_dirs are read-only.",
+    ),
+    (_READ_ONLY, "dbt_error", "The target's own settings or role make it read-only."),
+    (
+        _NOT_BUILT,
+        "dbt_error",
+        "If that table is a model or a seed, build it too: `dbtbox build -s +name` takes a "
+        "model's parents.",
+    ),
+)
+
 
 class JobError(Exception):
     """A failure that already has its error code."""
@@ -67,31 +103,30 @@ class JobError(Exception):
         self.hint = hint
 
 
-def describe(exc: BaseException, statement: str = "") -> Json:
-    """Describe exc. statement is the SQL that was running, if any."""
+def describe(exc: BaseException, statement: str = "", *, write: bool = False) -> Json:
+    """Describe exc. statement is the SQL that was running, if any; write is for EXECUTION jobs."""
     if ours := find(exc, JobError):
         return {"code": ours.code, "message": str(ours), "hint": ours.hint}
     message = str(exc)
     if not isinstance(exc, DbtBaseException):
         message = f"{type(exc).__name__}: {message}"
         traceback.print_exception(exc, file=sys.stderr)
-    error = from_message(message)
-    if macro := _innermost_macro(exc):
-        error["file"] = macro
+    error = from_message(message, _innermost_file(exc), write=write)
     if statement := " ".join(_COMMENT.sub("", statement).split()):
         error["message"] += f"\nStatement: {statement[:_MAX_STATEMENT]}"
     return error
 
 
-def from_message(message: str) -> Json:
-    """Describe a failure of which dbt kept only the text."""
+def from_message(message: str, file: str = "", *, write: bool = False) -> Json:
+    """Describe a failure of which dbt kept only the text, and perhaps the file."""
     message = message.replace(os.getcwd() + "/", "").replace(_NO_FILE, "").strip()[:_MAX_MESSAGE]
     error: Json = {"code": "dbt_error", "message": message}
-    if file := _locate(message):
+    if file := file or _locate(message):
         error["file"] = file
-        if line := _LINE.search(message):
-            error["line"] = int(line[1])
-    for pattern, code, hint in _ADVICE:
+        if at := _LINE.search(message):
+            error["line"] = line = _line_in(file, int(at[1]), at[2] or "")
+            error["message"] = f"{message[: at.start(1)]}{line}{message[at.end(1) :]}"
+    for pattern, code, hint in _EXECUTION_ADVICE + _ADVICE if write else _ADVICE:
         if re.search(pattern, message, re.IGNORECASE):
             error.update(code=code, hint=hint)
             break
@@ -107,20 +142,29 @@ def find(exc: BaseException | None, kind: type[E]) -> E | None:
 
 def _locate(message: str) -> str:
     """Return the first project file that message names."""
-    for name in _FILE.findall(message):
-        # For YAML syntax errors dbt leaves out the resource folder.
-        for folder in ("", *sorted(os.listdir())):
-            if os.path.isfile(path := os.path.join(folder, name)):
-                return os.path.normpath(path)
-    return ""
+    return next((os.path.normpath(n) for n in _FILE.findall(message) if os.path.isfile(n)), "")
 
 
-def _innermost_macro(exc: BaseException) -> str:
-    """Return the file of the project's macro that was running. dbt names only the node."""
+def _innermost_file(exc: BaseException) -> str:
+    """Return the project's file that was being read, or whose macro was running.
+
+    dbt names only the node that called a macro, no file for a macro's syntax, and a YAML file
+    without its resource folder.
+    """
     found = ""
     for frame, _ in traceback.walk_tb(exc.__traceback__):
-        macro = getattr(frame.f_locals.get("self"), "macro", None)
-        path = getattr(macro, "original_file_path", "")
+        path = getattr(getattr(frame.f_locals.get("self"), "macro", None), "original_file_path", "")
+        for name in _BEING_PARSED.get(frame.f_code.co_name, ()):
+            if source := frame.f_locals.get(name):
+                path = os.path.relpath(source.path.full_path)
         if isinstance(path, str) and os.path.isfile(path):
             found = path
     return found
+
+
+def _line_in(file: str, counted: int, quoted: str) -> int:
+    """Return a line's number in its file. dbt counts from the first text, or within a block."""
+    with open(file, encoding="utf-8", errors="replace") as source:
+        lines = source.readlines()
+    least = counted + next((i for i, line in enumerate(lines) if line.strip()), 0)
+    return next((n for n, line in enumerate(lines, 1) if n >= least and quoted in line), least)

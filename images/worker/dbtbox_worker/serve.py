@@ -20,7 +20,9 @@ def serve(link: Link) -> None:
         try:
             reply["result"] = _answer(link, events, loader, request["op"], request["args"] or {})
         except Exception as exc:  # whatever project code raised is the job's answer
-            reply["error"] = errors.describe(exc, events.last_statement)
+            reply["error"] = errors.describe(
+                exc, events.last_statement, write=request["op"] == "execute"
+            )
         reply["warnings"] = events.take_warnings()
         reply["missing_env"] = environment.missing()
         reply["memory"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10

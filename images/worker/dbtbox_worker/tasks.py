@@ -30,7 +30,7 @@ def run_read_only(project: Project, task: Any, what: str) -> list[Any]:
     return sorted(results, key=lambda result: result.node.unique_id)
 
 
-def describe(result: Any) -> Json:
+def describe(result: Any, *, write: bool = False) -> Json:
     """Return the fields that the result of any node has."""
     status = str(result.status)
     entry: Json = {
@@ -41,7 +41,7 @@ def describe(result: Any) -> Json:
         "seconds": round(result.execution_time, 3),
     }
     if result.message:
-        error = errors.from_message(_COLOUR.sub("", str(result.message)))
+        error = errors.from_message(_COLOUR.sub("", str(result.message)), write=write)
         entry["message"] = error["message"]
         if status in _BROKEN:
             entry["error"] = error

@@ -49,6 +49,14 @@ class Worker:
         self._root = root
         shutil.copytree(EXAMPLE, self.dir, ignore=shutil.ignore_patterns("target", "*.duckdb"))
 
+    def holding(self, files: dict[str, str]) -> "Worker":
+        """Replace the example with a project of only these files."""
+        shutil.rmtree(self.dir)
+        for name, text in {"dbt_project.yml": "name: shop\nprofile: bikeshare", **files}.items():
+            (self.dir / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.dir / name).write_bytes(text.encode())
+        return self
+
     def load(self, *, write: bool = False, **overrides: Any) -> "Worker":
         """Load the files as they are now. overrides replace the load request's arguments."""
         profile: Json = {"type": "duckdb", "path": str(self.database), "threads": 1}

@@ -17,13 +17,21 @@ EDITS = [
     (RIDES, "where status <> 'cancelled'", "where id % {n} <> 0"),
     (RIDES, "bike_id,", "nullif(bike_id % {n}, 1) as bike_id,"),
     (RIDES, "id as ride_id", "nullif(id // 2, {n}) as ride_id"),
-    (PLANS, "select * from renamed", "select * from renamed union all select * from renamed limit 4"),
+    (
+        PLANS,
+        "select * from renamed",
+        "select * from renamed union all select * from renamed limit 4",
+    ),
     (PLANS, "name as plan_name", "upper(name) as plan_name"),
     (STATIONS, "docks as dock_count", "docks - 10 * {n} as dock_count, {n} as extra"),
     (STATIONS, "district,", "case when id > {n} then district end as district,"),
     (STATIONS, "from source\n", "from source where id <> {n}\n"),
     (MART, "fares.started_at,\n", ""),
-    (MART, "fares.duration_minutes,", "fares.duration_minutes::bigint + {n} % 2 as duration_minutes,"),
+    (
+        MART,
+        "fares.duration_minutes,",
+        "fares.duration_minutes::bigint + {n} % 2 as duration_minutes,",
+    ),
     ("models/intermediate/int_ride_fares.sql", "included_minutes, 0)", "included_minutes, {n})"),
     ("models/marts/daily_revenue.sql", "count(*) as", "count(*) * {n} as"),
     ("macros/cents_to_euros.sql", "numeric(10, 2)", "numeric(12, {n})"),
@@ -67,7 +75,10 @@ def expected_diff(old: Workshop, new: Workshop, name: str, key: list[str]) -> di
     both = [(b, a) for b, a in groups.values() if b and a and key]
     others = [column for column in common if column not in key]
     counts = {c: sum(bag(b, [c]) != bag(a, [c]) for b, a in both) for c in others}
-    added, removed = bag(after, common) - bag(before, common), bag(before, common) - bag(after, common)
+    added, removed = (
+        bag(after, common) - bag(before, common),
+        bag(before, common) - bag(after, common),
+    )
     return {
         "rows_before": len(before),
         "rows_after": len(after),
@@ -258,7 +269,9 @@ def test_a_base_vouches_only_for_what_is_unchanged_from_it(built: Workshop, shop
 def test_a_diff_without_a_key_counts_nulls_and_duplicates(shop: Workshop) -> None:
     rows = "select a, b::%s as b, '{\"k\": 1}'::json as j from (values %s) as t (a, b)"
     shop.sql("create table bag as " + rows % ("int", "(1, 2), (1, 2), (null, null), (3, 4)"))
-    shop.write("models/bag.sql", rows % ("text", "(1, 2), (null, null), (null, null), (null, null)"))
+    shop.write(
+        "models/bag.sql", rows % ("text", "(1, 2), (null, null), (null, null), (null, null)")
+    )
     shop.write("models/fresh.sql", "select 1 as id")
     shop.write("models/wrong.sql", "select absent from {{ ref('rides') }}")
     with shop.load() as project:
@@ -301,4 +314,6 @@ def test_impact_of_a_var(built: Workshop, shop: Workshop) -> None:
     shop.edit("dbt_project.yml", "long_ride_minutes: 45", "long_ride_minutes: 5")
     answer = shop.once("impact", base=shop.base(built))
     assert answer["changed"] == [{"unique_id": "model.bikeshare.rides", "reason": "var"}]
-    assert {"unique_id": "exposure.bikeshare.operations_dashboard", "distance": 2} in answer["affected"]
+    assert {"unique_id": "exposure.bikeshare.operations_dashboard", "distance": 2} in answer[
+        "affected"
+    ]

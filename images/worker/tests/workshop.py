@@ -101,7 +101,9 @@ class Workshop:
         return {"name": "base", "dir": str(past.root), "changed": changed, "partial": partial}
 
     @contextmanager
-    def load(self, *, write: bool = False, variables: str = "", saved: str = "") -> Iterator[Project]:
+    def load(
+        self, *, write: bool = False, variables: str = "", saved: str = ""
+    ) -> Iterator[Project]:
         host: Any = Host(b"y")
         loader = Loader(host, Events(host))
         profile: Json = {"type": "duckdb", "path": str(self.database), "threads": 2}

@@ -39,7 +39,7 @@ def run(project: Project, args: Json) -> Json:
     results = list(getattr(outcome.result, "results", None) or ())
     if not results and command not in _NEEDS_NO_NODES and any(chosen.values()):
         raise selection.no_match(project, f"node for `{command}`")
-    described = [tasks.describe(result) for result in results]
+    described = [tasks.describe(result, write=True) for result in results]
     touched = {entry["unique_id"] for entry in described if entry["status"] != "skipped"}
     notes = {i: note for i, note in (args.get("notes") or {}).items() if i not in touched}
     if ledger:

@@ -12,7 +12,7 @@ from dbtbox_worker import values
 from dbtbox_worker.values import Table
 from dbtbox_worker.warehouse.base import Warehouse
 
-# Types that DuckDB's Python client would round or clamp. They are read as text.
+# Types that DuckDB's Python client would round or clamp. They are read as text, at any depth.
 _FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "DATE": str,
     "FLOAT": float,
@@ -26,6 +26,8 @@ _FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "TIMESTAMP_NS": values.iso_8601,
     "TIMESTAMP_S": values.iso_8601,
 }
+
+_Reader = tuple[Any, Callable[[Any], Any]]
 
 _IN_MEMORY = ":memory:"
 
@@ -73,16 +75,43 @@ class DuckDB(Warehouse):
             if relation is None:  # a statement with no result
                 return Table([], [])
             columns = list(zip(relation.columns, map(str, relation.types), strict=True))
-            readers = [_FROM_TEXT.get(kind) for _, kind in columns]
-            picks = (f"#{n}{'::varchar' if read else ''}" for n, read in enumerate(readers, 1))
-            rows = relation.limit(limit).project(", ".join(picks)).fetchall()
+            readers = [_reader(kind) for kind in relation.types]
+            picks = (
+                duckdb.SQLExpression(f"#{n}").cast(kind) for n, (kind, _) in enumerate(readers, 1)
+            )
+            rows = relation.limit(limit).project(*picks).fetchall()
         return Table(
             columns,
             [
-                [
-                    values.encode(read(value) if read and value is not None else value)
-                    for read, value in zip(readers, row, strict=True)
-                ]
+                [values.encode(read(value)) for (_, read), value in zip(readers, row, strict=True)]
                 for row in rows
             ],
         )
+
+
+def _reader(kind: Any) -> _Reader:
+    """Return the type to fetch in place of kind, and what reads a value of that type."""
+    fetched, read = _reader_of_values(kind)
+    return fetched, lambda value: None if value is None else read(value)
+
+
+def _reader_of_values(kind: Any) -> _Reader:
+    match kind.id:
+        case "list" | "array":
+            item, read = _reader(kind.children[0][1])
+            return duckdb.list_type(item), lambda items: [read(item) for item in items]
+        case "struct" if all(name for name, _ in kind.children):
+            fields = {name: _reader(field) for name, field in kind.children}
+            return (
+                duckdb.struct_type({name: field for name, (field, _) in fields.items()}),
+                lambda struct: {name: read(struct[name]) for name, (_, read) in fields.items()},
+            )
+        case "map" if kind.children[0][1].id not in ("list", "array", "struct", "tuple", "map"):
+            (key, read_key), (item, read) = (_reader(part) for _, part in kind.children)
+            return (
+                duckdb.map_type(key, item),
+                lambda pairs: {read_key(key): read(item) for key, item in pairs.items()},
+            )
+    if from_text := _FROM_TEXT.get(str(kind)):
+        return duckdb.dtype("varchar"), from_text
+    return kind, lambda value: value  # exact as it is, unless it is a union, a variant or a tuple

@@ -1,0 +1,86 @@
+"""Real dbt's failures, as the error objects of a result."""
+
+import pytest
+
+from dbtbox_worker import errors
+
+BAD_YAML = "\n\nversion: 2\nseeds: a: b\n"
+
+
+@pytest.fixture(scope="module")
+def worker(new_worker):
+    return new_worker()
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "line"),
+    [
+        ("models/a.sql", "select 1\n{% if %}", 2),
+        ("models/a b.sql", "\n \n\nselect 1\n{% if %}\n{% if %}", 5),
+        ("tests/a.sql", "\r\n\r\nselect 1\r\n{% if %}\r\n", 4),
+        (
+            "macros/a.sql",
+            "\n{% macro a() %}{% endmacro %}\n{% macro b() %}\n{% if %}{% endmacro %}",
+            4,
+        ),
+        ("snapshots/a.sql", "-- why\n\n{% snapshot a %}\n{% if %}\n{% endsnapshot %}", 4),
+        ("models/a.py", "\n\ndef model(dbt, session):\n    return = 1\n", 4),
+        ("models/schema.yml", BAD_YAML, 4),
+        ("seeds/schema.yml", BAD_YAML, 4),
+    ],
+)
+def test_a_syntax_error_has_its_file_and_its_line_there(worker, file, text, line):
+    twins = dict.fromkeys(("models/schema.yml", "seeds/schema.yml"), "version: 2")
+    with pytest.raises(Exception, match="Error") as raised:
+        worker.holding(twins | {file: text}).load()
+    error = errors.describe(raised.value)
+    assert (error["code"], error["file"], error["line"]) == ("dbt_error", file, line)
+    assert f"line {line}" in error["message"]
+    assert str(worker.dir) not in error["message"]
+
+
+def test_an_error_in_a_macro_names_the_macros_file(worker):
+    macro = "{% macro m() %}{{ run_query('create table t (a int)') }}{% endmacro %}"
+    worker.holding({"macros/m.sql": macro, "models/a.sql": "{{ m() }}"}).load()
+    with pytest.raises(Exception, match="read-only") as raised:
+        worker.ask("compile", models=["a"], max_bytes=100)
+    error = errors.describe(raised.value, worker.events.last_statement)
+    assert error["file"] == "macros/m.sql"
+    assert error["message"].endswith("Statement: create table t (a int)")
+    assert "nothing was written" in error["hint"]
+
+
+def test_a_failed_build_gets_advice_for_a_person(worker):
+    worker.holding({"models/a.sql": "select * from absent"}).load(write=True)
+    error = worker.ask("execute", command="run", options=[])["results"][0]["error"]
+    assert error["file"] == "models/a.sql"
+    assert "build it too" in error["hint"]
+
+
+@pytest.mark.parametrize(
+    ("message", "code", "reading", "writing"),
+    [
+        ("Out of Memory Error: failed", "limit_exceeded", "limits.memory", "execution_memory"),
+        ("Out of Memory Error: max_temp_directory_size", "limit_exceeded", "scratch", "disk"),
+        (
+            "IO Error: Read-only file system",
+            "dbt_error",
+            "job is read-only",
+            "only to its warehouse",
+        ),
+        ("cannot run in a read-only transaction", "dbt_error", "job is read-only", "target's own"),
+        ('relation "a.b" does not exist', "dbt_error", "ask a person", "build it too"),
+        ("No files found that match the pattern", "dbt_error", "data_dirs", "data_dirs"),
+    ],
+)
+def test_advice_fits_the_jobs_class(message, code, reading, writing):
+    for write, advice in ((False, reading), (True, writing)):
+        error = errors.from_message(message, write=write)
+        assert error["code"] == code
+        assert advice in error["hint"]
+
+
+def test_our_own_error_is_found_under_dbts_wrapping():
+    wrapped = RuntimeError("outer")
+    wrapped.__context__ = errors.JobError("no_match", "inner", "try")
+    assert errors.describe(wrapped) == {"code": "no_match", "message": "inner", "hint": "try"}
