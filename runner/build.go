@@ -23,8 +23,8 @@ func (r *Runner) start(ctx context.Context, spec worker.Spec, image images.Recip
 		if r.Serving {
 			return nil, r.buildInBackground(image)
 		}
-		progress(Event{Text: "The job image is missing, so it is built now. This takes a few minutes, once."})
-		if err := r.Engine.Build(ctx, image, func(line string) { progress(Event{Text: line}) }); err != nil {
+		progress(Event{Text: "The job image is missing, so it is built now. This takes a few minutes, once.", Notice: true})
+		if err := r.Engine.Build(ctx, image, func(line string) { progress(Event{Text: line, Notice: true}) }); err != nil {
 			return nil, buildFault(err)
 		}
 		w, err = r.launcher.Start(ctx, spec)

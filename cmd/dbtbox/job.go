@@ -33,13 +33,13 @@ func newToolCommand(tool *runner.Tool) *cobra.Command {
 		if *detach && os.Getenv(detachedVariable) == "" {
 			return startDetached()
 		}
-		return runJob(cmd, request, *detach)
+		return runJob(cmd, tool.Class(), request, *detach)
 	}
 	return cmd
 }
 
 // runJob runs one job as the operator, and shows its progress and its result.
-func runJob(cmd *cobra.Command, request runner.Request, detached bool) error {
+func runJob(cmd *cobra.Command, class runner.Class, request runner.Request, detached bool) error {
 	a, err := newApp(cmd)
 	if err != nil {
 		return err
@@ -51,7 +51,7 @@ func runJob(cmd *cobra.Command, request runner.Request, detached bool) error {
 		request.Admitted = func(id string) { leaveTerminal(a.config.Format, id) }
 	}
 	return a.withRunner(false, func(r *runner.Runner) error {
-		progress := newProgress(cmd.ErrOrStderr())
+		progress := newProgress(cmd.ErrOrStderr(), class, a.config.LogLevel)
 		request.Progress = progress.show
 		result, err := r.Operator().Run(cmd.Context(), request)
 		progress.clear()

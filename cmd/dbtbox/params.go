@@ -16,17 +16,12 @@ type params struct {
 	given      map[string]any
 	positional *runner.Param
 	cmd        *cobra.Command
-	lists      []listFlag
-}
-
-// A listFlag is one use of a list's flag, and how many words came before it.
-type listFlag struct {
-	name   string
-	atWord int
+	// lists has, by a count of words, the list whose flag came after them, or "" if another's did.
+	lists map[int]string
 }
 
 func addParams(cmd *cobra.Command, tool *runner.Tool) *params {
-	ps := &params{given: map[string]any{}, cmd: cmd}
+	ps := &params{given: map[string]any{}, cmd: cmd, lists: map[int]string{}}
 	for _, p := range tool.Params() {
 		if p.Global || p.Legacy {
 			continue
@@ -34,6 +29,7 @@ func addParams(cmd *cobra.Command, tool *runner.Tool) *params {
 		if p.Positional {
 			ps.positional = &p
 			cmd.Use += " [" + p.Name + "]"
+			cmd.ValidArgsFunction = cobra.FixedCompletions(p.Choices, cobra.ShellCompDirectiveNoFileComp)
 		}
 		names, shorthand := []string{p.Name}, ""
 		for _, alias := range p.Aliases {
@@ -56,7 +52,7 @@ func addParams(cmd *cobra.Command, tool *runner.Tool) *params {
 			if p.Kind == runner.KindBool {
 				flag.NoOptDefVal, flag.DefValue = "true", "false"
 			}
-			if p.Choices != nil {
+			if len(p.Choices) > 0 {
 				completeWith(cmd, flag.Name, p.Choices...)
 			}
 		}
@@ -66,14 +62,12 @@ func addParams(cmd *cobra.Command, tool *runner.Tool) *params {
 }
 
 // arguments returns the call's arguments. As in dbt, `-s a b --exclude c d` gives each list the
-// words that follow its flag.
+// words that follow its flag, up to the tool's next flag.
 func (ps *params) arguments(words []string) (json.RawMessage, error) {
+	list := ""
 	for i, word := range words {
-		list := ""
-		for _, used := range ps.lists {
-			if used.atWord <= i {
-				list = used.name
-			}
+		if name, flagged := ps.lists[i]; flagged {
+			list = name
 		}
 		switch p := ps.positional; {
 		case list != "":
@@ -110,6 +104,8 @@ func (v paramValue) Type() string {
 
 func (v paramValue) Set(text string) (err error) {
 	ps := v.params
+	words := ps.cmd.Flags().NArg()
+	ps.lists[words] = ""
 	switch v.Kind {
 	case runner.KindBool:
 		ps.given[v.Name], err = strconv.ParseBool(text)
@@ -117,7 +113,7 @@ func (v paramValue) Set(text string) (err error) {
 		ps.given[v.Name], err = strconv.Atoi(text)
 	case runner.KindList:
 		ps.add(v.Name, text)
-		ps.lists = append(ps.lists, listFlag{v.Name, ps.cmd.Flags().NArg()})
+		ps.lists[words] = v.Name
 	default:
 		ps.given[v.Name] = text
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"strings"
 
@@ -21,12 +22,15 @@ const (
 // on the screen only what the project printed. In a pipe it writes dbt's log, a plain line each.
 type progress struct {
 	out   io.Writer
-	width int // 0 if out is no terminal
+	quiet bool // a pipe gets only what the project printed, and notices
+	width int  // 0 if out is no terminal
 	bar   string
 }
 
-func newProgress(out io.Writer) *progress {
-	p := &progress{out: out}
+// newProgress leaves dbt's log out of a READ_ONLY tool's pipe, unless the level asks for it: the
+// result has any warning or error.
+func newProgress(out io.Writer, class runner.Class, level slog.Level) *progress {
+	p := &progress{out: out, quiet: class == runner.ReadOnly && level > slog.LevelInfo}
 	if f, ok := out.(*os.File); ok && os.Getenv("TERM") != "dumb" {
 		if width, _, err := term.GetSize(int(f.Fd())); err == nil {
 			p.width = width
@@ -38,7 +42,7 @@ func newProgress(out io.Writer) *progress {
 func (p *progress) show(e runner.Event) {
 	switch {
 	case p.width == 0:
-		if e.Total == 0 {
+		if e.Total == 0 && (!p.quiet || e.Printed || e.Notice) {
 			fmt.Fprintln(p.out, text.Clean(e.Text))
 		}
 		return

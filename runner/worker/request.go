@@ -31,6 +31,8 @@ type Event struct {
 	Total int    `json:"total"`
 	// Printed marks text that the project printed, which may be rows from the warehouse.
 	Printed bool `json:"printed"`
+	// Notice marks the host's own account of a long wait. A container can't set it.
+	Notice bool `json:"-"`
 }
 
 // Hooks receive what a container does during a request. Either may be nil.
