@@ -8,21 +8,19 @@ import (
 	"github.com/dbtbox/dbtbox/config/profile"
 )
 
-// target returns the target that a job of a class runs on; asked may be empty. For a warehouse
-// with no gateway, the operator's read_target stands in for the default one in READ_ONLY jobs.
+// target returns the target that a job of a class runs on; asked may be empty. The operator's
+// read_target stands in for the default one in READ_ONLY jobs.
 func (r *Runner) target(prof *profile.Profile, class Class, asked string) (*profile.Target, error) {
 	cfg := r.Config
 	named, err := prof.Target(cmp.Or(asked, cfg.Target))
 	isDefault := asked == "" || asked == cmp.Or(cfg.Target, prof.DefaultTarget)
-	if class != ReadOnly || !isDefault || !slices.Contains(prof.Targets(), cfg.ReadTarget) || err == nil && named.Remote == nil {
+	if class != ReadOnly || !isDefault || !slices.Contains(prof.Targets(), cfg.ReadTarget) {
 		return named, err
 	}
 	read, readErr := prof.Target(cfg.ReadTarget)
 	switch {
 	case readErr != nil:
 		return nil, fmt.Errorf("read_target: %w", readErr)
-	case err != nil && read.Remote == nil:
-		return nil, err
 	case err == nil && place(read) != place(named):
 		// A default target that doesn't render is no matter: a server may lack its variables.
 		read.Warnings = append(read.Warnings, fmt.Sprintf(

@@ -68,3 +68,21 @@ func TestWhichLoginAJobGets(t *testing.T) {
 		})
 	}
 }
+
+func TestTheReadTargetServesPostgresToo(t *testing.T) {
+	cfg := runnertest.Config(t)
+	cfg.ProfilesDir, cfg.ReadTarget = t.TempDir(), "reader"
+	const common = "type: postgres, host: 127.0.0.1, port: 1, dbname: d, schema: s"
+	runnertest.Write(t, cfg.ProfilesDir, "profiles.yml", fmt.Sprintf("shop: {target: dev, outputs: {dev: {%[1]s, user: owner}, reader: {%[1]s, user: viewer}}}", common))
+	var loaded string
+	engine := &sandboxtest.Engine{Ops: map[string]sandboxtest.Handler{"load": func(call *sandboxtest.Call) any {
+		loaded = fmt.Sprint(call.Args)
+		return sandboxtest.Reply{Error: map[string]string{"code": "dbt_error", "message": "enough"}}
+	}}}
+	rig := runnertest.New(t, engine, runner.Options{Config: cfg, Tools: All()})
+	for tool, user := range map[string]string{"dbt_test": "user:viewer", "dbt_run": "user:owner"} {
+		if _, err := rig.Operator().Run(t.Context(), runner.Request{Tool: tool}); err != nil || !strings.Contains(loaded, user) {
+			t.Errorf("%s: want %s in %s (%v)", tool, user, loaded, err)
+		}
+	}
+}
