@@ -1,6 +1,6 @@
 PREFIX ?= /usr/local
 
-GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT_VERSION := 2.12.2
 GORELEASER_VERSION    := 2.11.2
 
 # The system's Python comes first, as a version manager's may change from one folder to the next.
@@ -8,7 +8,7 @@ PYTHON ?= $(shell for p in /usr/bin/python3 python3; do \
 	$$p -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 
 VENV          := $(CURDIR)/.tools/venv
-GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 GORELEASER    := .tools/goreleaser-$(GORELEASER_VERSION)/bin/goreleaser
 RUFF_CONFIG   := --config images/worker/pyproject.toml
 UV_COMPILE    := "$(VENV)/bin/uv" pip compile --quiet --python-version 3.11 --python-platform linux \
@@ -93,16 +93,20 @@ lock: .tools/venv/installed ## Regenerate the Python locks; UPGRADE=1 moves ever
 	cd images && $(UV_COMPILE) $(if $(UPGRADE),--upgrade) --constraints requirements.txt \
 		--output-file requirements-dev.txt requirements-dev.in
 
-$(GOLANGCI_LINT):
-	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+# $(call go-tool,VERSION,PACKAGE). conda-forge's build is a download of seconds; from source it takes minutes.
+define go-tool
+if command -v micromamba >/dev/null; then \
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$(dir $(@D))" --channel conda-forge $(@F)=$(1); \
+else \
+	GOBIN="$(CURDIR)/$(@D)" go install $(2)@v$(1); \
+fi
+endef
 
-# conda-forge's build is a download of seconds. From source it takes minutes.
+$(GOLANGCI_LINT):
+	$(call go-tool,$(GOLANGCI_LINT_VERSION),github.com/golangci/golangci-lint/v2/cmd/golangci-lint)
+
 $(GORELEASER):
-	if command -v micromamba >/dev/null; then \
-		micromamba create --quiet --yes --prefix "$(CURDIR)/$(dir $(@D))" --channel conda-forge goreleaser=$(GORELEASER_VERSION); \
-	else \
-		GOBIN="$(CURDIR)/$(@D)" go install github.com/goreleaser/goreleaser/v2@v$(GORELEASER_VERSION); \
-	fi
+	$(call go-tool,$(GORELEASER_VERSION),github.com/goreleaser/goreleaser/v2)
 
 .tools/venv/installed: images/requirements.txt images/requirements-dev.txt
 	$(or $(PYTHON),$(error Python 3.11 or newer is needed, with its venv module (on Debian, python3-venv))) -m venv --clear "$(VENV)"

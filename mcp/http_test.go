@@ -119,7 +119,7 @@ func TestOneTokenCannotUseUpAnothersSessionsOrRequests(t *testing.T) {
 		t.Errorf("a second session: %+v", got)
 	}
 	for _, id := range []string{`"id":3`, `"id":4`} {
-		defer s.open("POST", "/mcp", strings.Replace(callTest, `"id":3`, id, 1), session).Body.Close() //nolint:bodyclose // it is, on return
+		defer s.open("POST", "/mcp", strings.Replace(callTest, `"id":3`, id, 1), session).Body.Close()
 	}
 	if got := s.send("POST", "/mcp", ping, session); got.status != 429 || !strings.Contains(got.body, "http.requests") {
 		t.Errorf("a third request: %+v", got)

@@ -29,7 +29,9 @@ def run(project: Project, args: Json) -> Json:
         found = [relation for relation in found if relation.identifier.lower() in wanted]
         if missing := wanted - {relation.identifier.lower() for relation in found}:
             raise JobError(
-                "no_match", f"{schema} has no table {min(missing)!r}.", f"Its tables include {names}."
+                "no_match",
+                f"{schema} has no table {min(missing)!r}.",
+                f"Its tables include {names}.",
             )
     if len(found) > _MAX_TABLES:
         raise JobError(

@@ -33,7 +33,9 @@ class Remote(Warehouse):
         # A command that writes reads the profile again.
         profile.write(config.args.PROFILES_DIR, config.profile_name, config.target_name, fields)
         kind = type(config.credentials)
-        own = kind.translate_aliases({k: v for k, v in fields.items() if k not in ("type", "threads")})
+        own = kind.translate_aliases(
+            {k: v for k, v in fields.items() if k not in ("type", "threads")}
+        )
         kind.validate(own)
         # In place, since the adapter and its connections already hold the object.
         config.credentials.__dict__ = vars(kind.from_dict(own))
