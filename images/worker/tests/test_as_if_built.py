@@ -142,7 +142,8 @@ def test_awkward_models_are_inlined(shop: Workshop) -> None:
     long_list = ", ".join(map(str, range(12_000)))  # more tokens than sqlparse takes
     files = {
         "models/one.sql": "{{ config(alias='same', schema='a') }} select 1 as id -- the end",
-        "models/two.sql": "{{ config(alias='same', schema='b') }} (with x as (select 2 as id) from x)",
+        "models/two.sql": "{{ config(alias='same', schema='b') }} "
+        "(with x as (select 2 as id) from x)",
         "models/climb.sql": "/* with */ -- a; comment\nWITH RECURSIVE up as (select id from "
         f"{ref % 'two'} union all select id + 1 from up where id < 4) select * from up",
         "models/named.sql": f"select climb.id, '{ref % 'one'}' as text from {ref % 'climb'} "

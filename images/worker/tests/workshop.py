@@ -1,4 +1,4 @@
-"""A copy of the example to edit, to build and to ask about, with the test standing in for the host."""
+"""A copy of the example to edit, build and ask about, with the test standing in for the host."""
 
 import os
 import shutil

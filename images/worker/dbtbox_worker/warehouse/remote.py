@@ -28,7 +28,7 @@ class Remote(Warehouse):
         tunnel.forward(self._link, [host for host in login["hosts"] if not host.startswith("*")])
         self._log_in(login["profile"], tunnel.open_proxy(self._link))
 
-    def _log_in(self, fields: Json, proxy: str) -> None:  # noqa: ARG002
+    def _log_in(self, fields: Json, proxy: str) -> None:
         config = self._adapter.config
         # A command that writes reads the profile again.
         profile.write(config.args.PROFILES_DIR, config.profile_name, config.target_name, fields)
