@@ -38,6 +38,7 @@ type Job struct {
 	warnings         []string
 	parseWarnings    []string
 	cached           bool
+	recorded         bool // the records have it as queued or running
 	log              jobLog
 	nodes            []records.Node
 

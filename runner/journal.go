@@ -44,6 +44,8 @@ type journal struct {
 
 	mu    sync.Mutex
 	store *records.Store
+
+	backlog backlog
 }
 
 func newJournal(cfg *config.Config, log *slog.Logger) *journal { return &journal{cfg: cfg, log: log} }
@@ -77,6 +79,9 @@ func (j *journal) appendLog(id string, lines []string) {
 }
 
 func (j *journal) close() error {
+	if n, err := j.backlog.flush(j.save); err != nil {
+		j.log.Error("the ends of some jobs will not be recorded", "jobs", n, "cause", err)
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.store == nil {
@@ -123,7 +128,11 @@ func (j *Job) asRecord() records.Record {
 }
 
 // record stores the state of a job that has not ended. If that fails, the job must not go on.
-func (j *Job) record() error { return recordsFault(j.runner.journal.save(j.asRecord())) }
+func (j *Job) record() error {
+	err := j.runner.journal.save(j.asRecord())
+	j.recorded = j.recorded || err == nil
+	return recordsFault(err)
+}
 
 // finish stores how the job ended.
 func (j *Job) finish(result *Result) {
@@ -138,7 +147,11 @@ func (j *Job) finish(result *Result) {
 		record.ErrorCode, record.ErrorMessage = string(e.Code), j.redact(j.runner.forRecord(e))
 	}
 	if err := j.runner.journal.save(record); err != nil {
-		j.runner.Log.Error("a job's end is not recorded yet", "job", j.id, "cause", err)
+		message := "a job's end is not recorded yet"
+		if !j.runner.journal.backlog.hold(record, j.recorded) {
+			message = "a refused job will not be recorded"
+		}
+		j.runner.Log.Error(message, "job", j.id, "caller", record.Caller, "tool", record.Tool, "status", record.Status, "cause", err)
 	}
 	j.runner.Log.Info("job ended", "job", j.id, "caller", record.Caller, "project", record.Project, "tool", record.Tool,
 		"class", record.Class, "status", record.Status, "code", record.ErrorCode, "took", time.Since(j.created).Round(time.Millisecond))
@@ -194,8 +207,10 @@ func (j *Job) flushLog() {
 	}
 }
 
-// syncJobs writes the logs of the jobs under way, and cancels those that another process has asked us to.
+// syncJobs writes the backlog and the logs of the jobs under way, and cancels those that another
+// process has asked us to.
 func (r *Runner) syncJobs() {
+	_, _ = r.journal.backlog.flush(r.journal.save) // each was reported when its job ended
 	r.mu.Lock()
 	active := maps.Clone(r.active)
 	r.mu.Unlock()

@@ -12,10 +12,6 @@ import (
 // ErrNotFound means that no job has the id, or that its record has aged out.
 var ErrNotFound = errors.New("no such job")
 
-// maxUnsaved bounds the final records held in memory while writes fail. Those of jobs that had
-// started are always held: no more start until writes work again.
-const maxUnsaved = 128
-
 const (
 	jobColumns = `job_id, owner, caller, project, target, tool, class, decision, status, snapshot, image,
 		cached, created_at, started_at, finished_at, error_code, error_message`
@@ -38,20 +34,11 @@ const (
 
 // Save inserts or updates a job's record, cut to the store's limits. If the
 // stored record is already final, Save leaves it alone and succeeds.
-//
-// A final record that can't be written, say on a full disk, is an error, but it
-// is tried again after the next Save that works, so that the job does not seem
-// to run for ever.
 func (s *Store) Save(ctx context.Context, r Record) error {
 	if r.JobID == "" || !r.Final() && r.Status != StatusQueued && r.Status != StatusRunning {
 		return fmt.Errorf("record job %q with status %q: it needs an id and a known status", r.JobID, r.Status)
 	}
-	r = r.bounded()
-	if err := s.save(ctx, r); err != nil {
-		return wrap("record job "+r.JobID, err)
-	}
-	_ = s.saveUnsaved(ctx) // their own Saves have reported them
-	return nil
+	return wrap("record job "+r.JobID, s.save(ctx, r.bounded()))
 }
 
 func (s *Store) save(ctx context.Context, r Record) error {
@@ -59,7 +46,7 @@ func (s *Store) save(ctx context.Context, r Record) error {
 	if err != nil {
 		return err
 	}
-	err = s.write(ctx, func(tx *sql.Tx) error {
+	return s.write(ctx, func(tx *sql.Tx) error {
 		_, err := tx.Stmt(s.upsert).Exec(r.JobID, r.Owner, r.Caller, r.Project, r.Target, r.Tool, r.Class,
 			r.Decision, r.Status, r.Snapshot, r.Image, r.Cached, nanos(r.CreatedAt), nanos(r.StartedAt),
 			nanos(r.FinishedAt), r.ErrorCode, r.ErrorMessage, r.NodesOmitted, string(nodes), r.Final())
@@ -68,25 +55,6 @@ func (s *Store) save(ctx context.Context, r Record) error {
 		}
 		return err
 	})
-	if err != nil && r.Final() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if len(s.unsaved) < maxUnsaved || !r.StartedAt.IsZero() {
-			s.unsaved = append(s.unsaved, r)
-		}
-	}
-	return err
-}
-
-func (s *Store) saveUnsaved(ctx context.Context) (err error) {
-	s.mu.Lock()
-	unsaved := s.unsaved
-	s.unsaved = nil
-	s.mu.Unlock()
-	for _, r := range unsaved {
-		err = errors.Join(err, wrap("record job "+r.JobID, s.save(ctx, r)))
-	}
-	return err
 }
 
 // fields returns the destinations for jobColumns.

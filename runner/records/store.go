@@ -16,7 +16,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"sync"
 
 	"golang.org/x/sys/unix"
 	_ "modernc.org/sqlite" // the database/sql driver
@@ -33,9 +32,6 @@ type Store struct {
 	keep int
 
 	upsert, prune *sql.Stmt // prepared, as every job waits for them
-
-	mu      sync.Mutex
-	unsaved []Record // final records that could not be written yet
 }
 
 // Open opens or creates the store at path. It retains every unfinished job, and
@@ -115,12 +111,12 @@ func makePrivate(path string) error {
 	return os.Chmod(path, 0o600)
 }
 
-// Close closes the store, after a last try at any final record that Save could not write.
+// Close closes the store.
 func (s *Store) Close() error {
 	if s.db == nil {
 		return nil
 	}
-	return errors.Join(s.saveUnsaved(context.Background()), s.db.Close())
+	return s.db.Close()
 }
 
 // write runs change in a transaction that ctx can't cancel.

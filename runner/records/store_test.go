@@ -127,7 +127,7 @@ func TestTheStoreRecoversFromAFullDisk(t *testing.T) {
 
 	_, err = s.db.Exec("PRAGMA max_page_count = 100000")
 	must(t, err)
-	save(t, s, Record{JobID: "b", Status: StatusQueued})
+	save(t, s, r)
 	got(s.Get(ctx, "a")).want(t, r)
 }
 
