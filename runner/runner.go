@@ -27,8 +27,8 @@ import (
 
 const (
 	sweepTimeout = 10 * time.Second
-	// sweepEvery is how often a server looks for what other processes left when they died.
-	sweepEvery = time.Minute
+	// sweepEvery is how often a server looks for what a dead process or an engine's outage left.
+	sweepEvery = 15 * time.Second
 )
 
 // An Engine is all that the runner needs of a container engine.
@@ -36,7 +36,7 @@ type Engine interface {
 	sandbox.Engine
 	// Build builds a recipe's image.
 	Build(ctx context.Context, recipe images.Recipe, progress func(line string)) error
-	// Sweep removes the realm's containers whose owners are dead.
+	// Sweep removes the realm's containers whose owners are dead, and ours that it failed to remove.
 	Sweep(ctx context.Context, realm string, alive func(owner string) bool) error
 }
 

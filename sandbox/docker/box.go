@@ -26,7 +26,7 @@ const (
 )
 
 // Start implements sandbox.Engine.
-func (e *Engine) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Box, error) {
+func (e *Engine) Start(ctx context.Context, spec sandbox.Spec) (_ sandbox.Box, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -34,7 +34,14 @@ func (e *Engine) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Box, err
 	startCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), engineTimeout)
 	defer cancel()
 
+	ticket := e.tickets.issue()
+	defer func() {
+		if err != nil {
+			e.tickets.giveBack(ticket)
+		}
+	}()
 	config, host := translate(spec)
+	config.Labels[ticketLabel] = ticket
 	created, err := e.client.ContainerCreate(startCtx, config, host, nil, nil, "")
 	if cerrdefs.IsNotFound(err) {
 		return nil, fmt.Errorf("%w: %w", sandbox.ErrNoImage, err)
@@ -42,7 +49,7 @@ func (e *Engine) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Box, err
 		return nil, fmt.Errorf("create a container: %w", classify(err))
 	}
 
-	b := &box{engine: e, id: created.ID, warnings: created.Warnings}
+	b := &box{engine: e, id: created.ID, ticket: ticket, warnings: created.Warnings}
 	if err := b.start(startCtx); err != nil {
 		return nil, errors.Join(fmt.Errorf("start a container: %w", classify(err)), e.remove(startCtx, b.id))
 	}
@@ -52,6 +59,7 @@ func (e *Engine) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Box, err
 type box struct {
 	engine   *Engine
 	id       string
+	ticket   string
 	warnings []string
 
 	stream  types.HijackedResponse
@@ -108,6 +116,7 @@ func (b *box) SetBackground(ctx context.Context, background bool) error {
 
 func (b *box) Close() sandbox.Exit {
 	b.closing.Do(func() {
+		defer b.engine.tickets.giveBack(b.ticket)
 		defer b.stopWait()
 		b.stream.Close()
 		b.stdout.Close()

@@ -4,6 +4,7 @@ package docker
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,6 +22,7 @@ import (
 type Engine struct {
 	client   *client.Client
 	endpoint Endpoint
+	tickets  tickets
 }
 
 // Connect returns a client for the engine at host, or for the user's usual one if host is empty.
@@ -34,7 +36,7 @@ func Connect(host string) (*Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the container engine's address, from %s: %w", endpoint.Source, err)
 	}
-	return &Engine{client: c, endpoint: endpoint}, nil
+	return &Engine{client: c, endpoint: endpoint, tickets: tickets{issuer: rand.Text()}}, nil
 }
 
 // Endpoint says where the engine is looked for.
@@ -70,7 +72,7 @@ func (e *Engine) Describe(ctx context.Context) (Description, error) {
 // Close releases the client's idle connections.
 func (e *Engine) Close() error { return e.client.Close() }
 
-// Sweep removes the realm's containers whose owners are dead.
+// Sweep removes the realm's containers whose owners are dead, and those that e has given up on.
 func (e *Engine) Sweep(ctx context.Context, realm string, alive func(owner string) bool) error {
 	found, err := e.client.ContainerList(ctx, container.ListOptions{
 		All:     true,
@@ -80,7 +82,7 @@ func (e *Engine) Sweep(ctx context.Context, realm string, alive func(owner strin
 		return classify(err)
 	}
 	for _, c := range found {
-		if alive(c.Labels[ownerLabel]) {
+		if alive(c.Labels[ownerLabel]) && !e.tickets.returned(c.Labels[ticketLabel]) {
 			continue
 		}
 		if err := e.remove(ctx, c.ID); err != nil {
