@@ -3,6 +3,10 @@
 # The usual engine is only read from: it supplies an image.
 #
 # Usage: private.sh gvisor|podman COMMAND [ARG...]
+#        private.sh docker
+#
+# The second form is for a test that restarts its engine. It prints the engine's address, and then
+# obeys "stop" and "start" on its input, printing each when it is done, until the input closes.
 set -eu
 here=$(dirname "$0")
 . "$here/lib.sh"
@@ -24,19 +28,28 @@ copy() {
 	docker save "$1" | docker --host "unix://$socket" load --quiet >/dev/null
 }
 
-start_gvisor() {
-	need runsc
+run_dockerd() {
+	# In the host's network namespace, a dockerd with no bridge would delete the usual engine's.
+	unshare --net "$here/dockerd.sh" "$socket" "$work/log" --config-file "$work/daemon.json"
+}
+
+# start_docker RUNTIMES takes them as JSON.
+start_docker() {
 	cat >"$work/daemon.json" <<-JSON
 		{
 		  "data-root": "$work/data",
 		  "containerd-namespace": "dbtbox-private",
 		  "containerd-plugins-namespace": "dbtbox-private-plugins",
-		  "runtimes": {"runsc": {"path": "$(command -v runsc)", "runtimeArgs": ["--network=none"]}}
+		  "runtimes": $1
 		}
 	JSON
-	# In the host's network namespace, a dockerd with no bridge would delete the usual engine's.
-	unshare --net "$here/dockerd.sh" "$socket" "$work/log" --config-file "$work/daemon.json"
+	run_dockerd
 	copy "$("$here/../../bin/dbtbox" image build)"
+}
+
+start_gvisor() {
+	need runsc
+	start_docker "{\"runsc\": {\"path\": \"$(command -v runsc)\", \"runtimeArgs\": [\"--network=none\"]}}"
 	export DBTBOX_ENGINE_RUNTIME=runsc
 }
 
@@ -57,15 +70,31 @@ start_podman() {
 	done
 }
 
+stop_engine() {
+	pid=$(cat "$pidfile" 2>/dev/null) && kill "$pid" || return
+	for _ in $(seq 240); do
+		grep -qs '^[0-9]* (.*) [^Z]' "/proc/$pid/stat" || return 0
+		sleep 0.25
+	done
+	return 1
+}
+
+obey() {
+	echo "$DBTBOX_ENGINE_HOST"
+	while read -r order; do
+		case $order in
+		stop) stop_engine || fail "the private engine did not stop" ;;
+		start) run_dockerd ;;
+		*) fail "$order is not stop or start" ;;
+		esac
+		echo "$order"
+	done
+}
+
 stop() {
 	set +e
 	docker --host "unix://$socket" ps --all --quiet 2>/dev/null | xargs -r docker --host "unix://$socket" rm --force >/dev/null
-	if pid=$(cat "$pidfile" 2>/dev/null) && kill "$pid"; then
-		for _ in $(seq 120); do
-			grep -qs '^[0-9]* (.*) [^Z]' "/proc/$pid/stat" || break
-			sleep 0.25
-		done
-	fi
+	stop_engine
 	cut -d ' ' -f 2 /proc/mounts | grep "^$work/" | sort -r | xargs -r umount
 	rm -rf --one-file-system "$work"
 }
@@ -74,11 +103,13 @@ stop() {
 work=$(mktemp -d /var/tmp/dbtbox.XXXXXX)
 socket=$work/engine.sock pidfile=$work/engine.pid
 trap stop EXIT
-trap 'exit 130' INT TERM
+trap 'exit 130' INT TERM PIPE
 
 case $kind in
+docker) start_docker {} ;;
 gvisor) start_gvisor ;;
 podman) start_podman ;;
-*) fail "$kind is not gvisor or podman" ;;
+*) fail "$kind is not docker, gvisor or podman" ;;
 esac
-DBTBOX_ENGINE_HOST="unix://$socket" "$@"
+export DBTBOX_ENGINE_HOST="unix://$socket"
+"${@:-obey}"
