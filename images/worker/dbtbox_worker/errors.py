@@ -53,6 +53,7 @@ _ADVICE = (
         "If that table is a model or a seed, it has not been built: ask a person to run "
         "`dbtbox build`.",
     ),
+    (r'Run "dbt deps" to install', "dbt_error", "Ask a person to run `dbtbox deps`."),
     (
         r"transport '\w+' not allowed",
         "dbt_error",

@@ -1,6 +1,7 @@
 """Real dbt's failures, as the error objects of a result."""
 
 import pytest
+from dbt.exceptions import UninstalledPackagesFoundError
 
 from dbtbox_worker import errors
 
@@ -84,3 +85,8 @@ def test_our_own_error_is_found_under_dbts_wrapping():
     wrapped = RuntimeError("outer")
     wrapped.__context__ = errors.JobError("no_match", "inner", "try")
     assert errors.describe(wrapped) == {"code": "no_match", "message": "inner", "hint": "try"}
+
+
+def test_missing_packages_point_to_our_own_deps() -> None:
+    error = errors.describe(UninstalledPackagesFoundError(1, 2, "packages.yml", "dbt_packages"))
+    assert "`dbtbox deps`" in error["hint"]

@@ -98,7 +98,7 @@ class Code:
     def is_steady(self, node: Any) -> bool:
         """Report whether a compiled node's rows seem to depend on its parents' alone."""
         sql = _NOT_A_TABLE.sub("", getattr(node, "compiled_code", None) or "")
-        pending, seen = [node], set()
+        pending, seen = [node], set[str]()
         while pending:
             current = pending.pop()
             if any(map(_UNSTEADY_JINJA.search, templates(self._project, current))):

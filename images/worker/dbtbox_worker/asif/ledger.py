@@ -85,7 +85,7 @@ class Ledger:
 
     def _waited_for_sources(self, node: Any, touched: set[str]) -> bool:
         """dbt doesn't know that a seed fills a source, and may have loaded it after this node."""
-        pending, seen = [node], set()
+        pending, seen = [node], set[str]()
         while pending:
             for unique_id in set(pending.pop().depends_on_nodes) - seen:
                 seen.add(unique_id)

@@ -63,13 +63,13 @@ def reuse_schemas() -> None:
 
     stock = dbtClassMixin.json_schema.__func__
 
-    @functools.cache
     def json_schema(cls: type) -> Any:
         if "<locals>" in cls.__qualname__:  # its name doesn't identify it
             return stock(cls)
         return _recall("schema", f"{cls.__module__}.{cls.__qualname__}", pickle, lambda: stock(cls))
 
-    dbtClassMixin.json_schema = classmethod(json_schema)
+    cached: Any = functools.cache(json_schema)
+    dbtClassMixin.json_schema = classmethod(cached)
 
 
 def reuse_templates() -> None:

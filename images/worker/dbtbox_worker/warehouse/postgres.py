@@ -17,7 +17,7 @@ _MAX_PRECISION = 1000  # psycopg2 reports more for a numeric that has none
 
 def _as_text(oids: dict[int, int], respell: Callable[[str], str]) -> list[Any]:
     """Return casters that read types as text. oids maps each type to the type of its arrays."""
-    one = new_type(tuple(oids), "TEXT", lambda text, _: text and respell(text))
+    one = new_type(tuple(oids), "TEXT", lambda text, _: text and respell(str(text)))
     return [one, new_array_type(tuple(oids.values()), "TEXT[]", one)]
 
 
