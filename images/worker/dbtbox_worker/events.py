@@ -1,6 +1,7 @@
 """dbt's events, passed to the host as progress and log lines or kept as warnings."""
 
 import threading
+from collections import deque
 from typing import Any
 
 from dbt_common.exceptions import env_secrets, scrub_secrets
@@ -39,6 +40,7 @@ class Events:
 
     def __init__(self, link: Link) -> None:
         self.last_statement = ""
+        self.errors: deque[str] = deque(maxlen=_MAX_WARNINGS)  # the latest that dbt logged
         self._link = link
         self._lock = threading.Lock()
         self._warnings: list[str] = []
@@ -58,8 +60,11 @@ class Events:
         if level == "debug" or name in _UNHELPFUL:
             return
         text = scrub_secrets(event.info.msg, env_secrets()).strip()[:_MAX_LINE]
-        if level == "warn" and name not in _NOT_WARNINGS:
-            self.warn(text.removeprefix("[WARNING]").lstrip(": "))
+        untagged = text.removeprefix("[WARNING]").lstrip(": ")
+        if level == "error":
+            self.errors.append(untagged)
+        elif level == "warn" and name not in _NOT_WARNINGS:
+            self.warn(untagged)
         if text:
             self._link.send({"type": "log", "text": text, "printed": name in _PROJECT_TEXT})
 

@@ -99,7 +99,13 @@ class Project:
         """Parse the project, or adopt a manifest that was parsed from the same files."""
         self.config.load_dependencies()  # `dispatch` needs them, and only a parse loads them
         self._context.obj["manifest"] = manifest
-        requires.setup_manifest(self._context, write=False)
+        self.events.errors.clear()
+        try:
+            requires.setup_manifest(self._context, write=False)
+        except DbtRuntimeError as exc:
+            # Of some faults, such as a semantic model's, dbt only logs the cause.
+            exc.msg = "\n".join([exc.msg, *self.events.errors])
+            raise
         self.manifest = self._context.obj["manifest"]
         self.manifest.build_flat_graph()
         self.warehouse.attach(self.adapter)

@@ -39,9 +39,9 @@ models:
 semantic_models:
   - name: people
     model: ref('people')
-    defaults: {agg_time_dimension: day}
+    defaults: {agg_time_dimension: joined}
     entities: [{name: person, type: primary, expr: id}]
-    dimensions: [{name: day, type: time, type_params: {time_granularity: day}}]
+    dimensions: [{name: joined, type: time, type_params: {time_granularity: day}}]
     measures: [{name: heads, agg: count, expr: id}]
 metrics:
   - {name: people_count, label: People, type: simple, type_params: {measure: heads}}

@@ -223,7 +223,7 @@ def test_a_table_is_trusted_until_its_code_changes(shop: Workshop) -> None:
     ("statement", "doubted"),
     [
         ("drop table rides", {"rides"}),
-        ("update rides set fare = 0 where ride_id = 1", {"rides"}),
+        ("update rides set fare = fare + 1 where ride_id = 1", {"rides"}),
         ("create or replace view stg_plans as select 1 as plan_id", {"stg_plans"}),
         ("delete from raw_rides where id = 1", {"raw_rides", "stg_rides"}),
     ],

@@ -1,6 +1,7 @@
 """Real dbt's failures, as the error objects of a result."""
 
 import pytest
+import shop
 from dbt.exceptions import UninstalledPackagesFoundError
 
 from dbtbox_worker import errors
@@ -90,3 +91,11 @@ def test_our_own_error_is_found_under_dbts_wrapping():
 def test_missing_packages_point_to_our_own_deps() -> None:
     error = errors.describe(UninstalledPackagesFoundError(1, 2, "packages.yml", "dbt_packages"))
     assert "`dbtbox deps`" in error["hint"]
+
+
+def test_a_cause_that_dbt_only_logs_is_in_the_error(worker):
+    files = {name: text.replace("joined", "day") for name, text in shop.FILES.items()}
+    del files["dbt_project.yml"]
+    with pytest.raises(Exception, match="Semantic Manifest") as raised:
+        worker.holding(files).load()
+    assert "Invalid name `day`" in errors.describe(raised.value)["message"]

@@ -68,9 +68,8 @@ def test_every_duckdb_keyword_is_spelt_as_a_column() -> None:
         ]
         given = ", ".join(f'{n} as "{word}"' for n, word in enumerate(words))
         picked = ", ".join(spell(word, "duckdb") for word in words)
-        assert conn.sql(f"select {picked} from (select {given})").fetchone() == tuple(
-            range(len(words))
-        )
+        rows = conn.sql(f"select {picked} from (select {given})").fetchall()
+        assert rows == [tuple(range(len(words)))]
 
 
 @pytest.mark.parametrize(
