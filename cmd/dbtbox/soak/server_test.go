@@ -44,7 +44,8 @@ func startServer(t *testing.T, binary string, engine *engine, state string, pool
 			t.Logf("the server's log:\n%s", s.log())
 		}
 	})
-	if !eventually(func() bool { return serving.MatchString(s.log()) }) {
+	eventually(func() bool { return serving.MatchString(s.log()) || strings.HasPrefix(s.log(), "dbtbox:") })
+	if !serving.MatchString(s.log()) {
 		t.Fatal("the server did not start")
 	}
 	s.url = serving.FindStringSubmatch(s.log())[1]
@@ -72,7 +73,7 @@ func (s *server) configure(t *testing.T, pool int) {
 	settings, err := json.Marshal(args{
 		"project_dir": projects, "state_dir": s.state, "engine": args{"host": s.engine.host}, "http": args{"tokens": grants},
 		// The pool drains soon, so that a live server must be seen with no container at all.
-		"pool": args{"size": pool, "idle": fmt.Sprintf("%ds", 2*pool)},
+		"pool": args{"size": pool, "idle": fmt.Sprintf("%ds", max(1, 2*pool))},
 	})
 	must(t, err)
 	write("config.yaml", string(settings))
