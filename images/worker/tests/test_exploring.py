@@ -63,9 +63,8 @@ def test_names_a_schema_or_table_that_is_not_there(
 
 def test_every_duckdb_keyword_is_spelt_as_a_column() -> None:
     with duckdb.connect() as conn:
-        words = [
-            word for (word,) in conn.sql("select keyword_name from duckdb_keywords()").fetchall()
-        ]
+        keywords = conn.sql("select distinct keyword_name from duckdb_keywords()").fetchall()
+        words = [word for (word,) in keywords]
         given = ", ".join(f'{n} as "{word}"' for n, word in enumerate(words))
         picked = ", ".join(spell(word, "duckdb") for word in words)
         rows = conn.sql(f"select {picked} from (select {given})").fetchall()
