@@ -81,7 +81,7 @@ func TestABaseThatCannotBePulledNamesTheWaysOut(t *testing.T) {
 	e, recipe := builder(t), images.Recipe{Base: registry.Listener.Addr().String() + "/python:3.11"}
 
 	err := e.Build(t.Context(), recipe, nil)
-	for _, want := range []string{recipe.Base, "--base", "make setup"} {
+	for _, want := range []string{recipe.Base, "image.base", "make setup"} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want it to name %s", err, want)
 		}

@@ -74,6 +74,10 @@ func (e *Engine) Close() error { return e.client.Close() }
 
 // Sweep removes the realm's containers whose owners are dead, and those that e has given up on.
 func (e *Engine) Sweep(ctx context.Context, realm string, alive func(owner string) bool) error {
+	// Unlike the other calls, ContainerList reads the API version before it is negotiated, which races.
+	if err := e.client.NewVersionError(ctx, "1.22", "listing by label"); err != nil {
+		return classify(err)
+	}
 	found, err := e.client.ContainerList(ctx, container.ListOptions{
 		All:     true,
 		Filters: filters.NewArgs(filters.Arg("label", realmLabel+"="+realm)),

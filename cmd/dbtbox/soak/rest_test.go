@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"testing"
@@ -48,13 +49,17 @@ func (s *server) awaitRest(t *testing.T, first *rest) rest {
 		t.Fatalf("the server did not come to rest: it has the containers %v, began with %+v, and has the metrics %v", s.containers(t), first, m)
 	}
 	// Scrapes make garbage, and after two collections the runtime's goal is twice the live heap.
-	const collections = "go_gc_duration_seconds_count"
-	for until := m[collections] + 2; m[collections] < until; {
-		m = s.metrics(t)
+	// What is allocated during a collection counts as live, so the lowest goal is the truest.
+	const collections, goal = "go_gc_duration_seconds_count", "go_memstats_next_gc_bytes"
+	lowest := math.Inf(1)
+	for start := m[collections]; m[collections] < start+5; {
+		if m = s.metrics(t); m[collections] >= start+2 {
+			lowest = min(lowest, m[goal])
+		}
 	}
 	return rest{
 		goroutines: int(m["go_goroutines"]), files: int(m["process_open_fds"]),
-		heapKiB: int(m["go_memstats_next_gc_bytes"]) / 2 >> 10, residentMiB: int(m["process_resident_memory_bytes"]) >> 20,
+		heapKiB: int(lowest) / 2 >> 10, residentMiB: int(m["process_resident_memory_bytes"]) >> 20,
 	}
 }
 

@@ -98,7 +98,8 @@ func (s *server) log() string {
 // get returns a page that needs no token, and keeps no connection for the server to count.
 func (s *server) get(t *testing.T, path string) string {
 	t.Helper()
-	res, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get(s.url + path)
+	// The server's pooled compressors, of a megabyte each, would count as its heap.
+	res, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true}}).Get(s.url + path)
 	must(t, err)
 	defer res.Body.Close()
 	body, err := io.ReadAll(res.Body)
