@@ -29,9 +29,9 @@ setup: build ## Leave a running engine, the job image and bin/dbtbox
 build: ## Build bin/dbtbox
 	CGO_ENABLED=0 go build -o bin/dbtbox ./cmd/dbtbox
 
-# Two packages at a time: each of them starts containers that run dbt.
+# Two packages at a time: each starts containers that run dbt. Go's cache can't see what those depend on.
 test: setup .tools/venv/installed ## Run every test, against a real engine and real dbt
-	go test -race -timeout 20m -p 2 ./...
+	go test -race -count 1 -timeout 20m -p 2 ./...
 	cd images/worker && "$(VENV)/bin/python" -m pytest -q
 
 E2E = go test ./cmd/dbtbox/e2e -count 1 -timeout 0 $(E2E_FLAGS)

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -34,6 +35,8 @@ type Server struct {
 	log    *slog.Logger
 	// observe is told of each job that has ended. It may be nil.
 	observe func(tool string, result *runner.Result, took time.Duration)
+	// answering is held for reading by each job, until its answer has been sent.
+	answering sync.RWMutex
 }
 
 // New returns a server whose every call is made as caller, who must be held to READ_ONLY.
@@ -61,6 +64,8 @@ func New(caller *runner.Caller, opts Options) (*Server, error) {
 
 // run is the one way in which a request becomes a job.
 func (s *Server) run(ctx context.Context, req runner.Request) (*runner.Result, error) {
+	s.answering.RLock()
+	context.AfterFunc(ctx, s.answering.RUnlock) // the SDK ends ctx once it has written the answer
 	began := time.Now()
 	result, err := s.caller.Run(ctx, req)
 	if err == nil && s.observe != nil {

@@ -12,7 +12,17 @@ import (
 // ServeStdio serves one client until it closes in or ctx ends. When ctx ends it first waits for
 // the calls under way.
 func (s *Server) ServeStdio(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error {
-	err := s.sdk.Run(ctx, &sdk.IOTransport{Reader: in, Writer: out})
+	session, err := s.sdk.Connect(context.WithoutCancel(ctx), &sdk.IOTransport{Reader: in, Writer: out}, nil)
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() {
+		// A session that is closing drops the answers that it has yet to write.
+		s.answering.Lock()
+		s.answering.Unlock() //nolint:staticcheck // only waiting for the readers
+		_ = session.Close()  // Wait has the error
+	})()
+	err = session.Wait()
 	if ctx.Err() != nil || errors.Is(err, io.EOF) {
 		return nil
 	}

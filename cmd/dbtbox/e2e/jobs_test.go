@@ -76,7 +76,7 @@ func TestAnotherTerminalCancelsALiveJobAndFindsAKilledOneLost(t *testing.T) {
 	t.Parallel()
 	p := tiny(t, ":memory:", "select 1")
 	live := p.detach("compile", "--inline", spin)
-	killed := p.startUntil("Loading the project", "compile", "--inline", spin)
+	killed := p.startUntil("SPINNING", "compile", "--inline", spin)
 	p.must(killed.Process.Signal(syscall.SIGKILL))
 	_ = killed.Wait()
 

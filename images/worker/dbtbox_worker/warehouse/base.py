@@ -12,7 +12,7 @@ from dbtbox_worker.values import Table
 
 
 class UnavailableError(JobError):
-    """The host gave this job no warehouse. It knows why, and puts that in the result."""
+    """This job has no warehouse. The host knows why, and puts that in the result."""
 
     def __init__(self) -> None:
         super().__init__("unavailable", "This needs a warehouse connection, and there is none.")
@@ -63,6 +63,9 @@ class Warehouse:
     def fetch(self, sql: str, limit: int) -> Table:
         """Run sql as it is written, and return its first rows."""
         with self.connection():
+            # dbt tries a connection once, and leaves one that failed with no handle.
+            if self._adapter.connections.get_thread_connection().state == "fail":
+                raise UnavailableError
             table = self._fetch(sql, limit + 1)
         return Table(table.columns, table.rows[:limit], len(table.rows) > limit)
 
