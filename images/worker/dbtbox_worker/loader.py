@@ -40,8 +40,6 @@ class Loader:
         """
         previous, self._project = self._project, None
         self._loads += 1
-        if previous:
-            previous.close()
         start_from, changed = args["start_from"], args["changed"]
         environment.install(args["env"] or {}, args["scratch_dir"])
         os.chdir(args["project_dir"])

@@ -1,6 +1,8 @@
 """A loaded dbt project: what dbt's command line builds before it runs a task."""
 
+import atexit
 import copy
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -79,10 +81,17 @@ def _configure(context: Any) -> None:
         requires.catalogs(lambda _: None)(context)
 
 
+# Ends the newest Project's invocation, whether or not it loaded. Left to the garbage collector,
+# that would close a later Project's connections, or deadlock on dbt's lock on adapters.
+_invocation = ExitStack()
+atexit.register(_invocation.close)
+
+
 class Project:
     """dbt keeps its flags and adapter in globals, so only the newest Project is usable."""
 
     def __init__(self, place: Place, events: Events, warehouse: Warehouse) -> None:
+        _invocation.close()
         self.place = place
         self.events = events
         self.warehouse = warehouse
@@ -90,6 +99,7 @@ class Project:
         self.selected: set[str] = set()  # templates see it as `selected_resources`
         self._flags: dict[str, Any] = {}
         self._context = self._make_context("parse")
+        _invocation.callback(self._context.close)
         self._context.obj = {"callbacks": [events]}
         _configure(self._context)
         self.config = self._context.obj["runtime_config"]
@@ -109,10 +119,6 @@ class Project:
         self.manifest = self._context.obj["manifest"]
         self.manifest.build_flat_graph()
         self.warehouse.attach(self.adapter)
-
-    def close(self) -> None:
-        """End the invocation, before another Project begins. The manifest stays usable."""
-        self._context.close()
 
     @property
     def adapter(self) -> Any:

@@ -1,5 +1,7 @@
 """Loading a project, and the errors of one, on real dbt."""
 
+import gc
+
 import pytest
 
 from dbtbox_worker import environment, errors
@@ -51,3 +53,18 @@ def test_a_failed_load_names_the_line_and_leaves_no_old_project(example):
     assert (error["code"], error["file"], error["line"]) == ("dbt_error", MODEL, 2)
     with pytest.raises(RuntimeError, match="no project is loaded"):
         example.ask("parse")
+
+
+def test_a_failed_load_does_not_close_the_next_ones_connection(new_worker):
+    worker = new_worker().holding({"models/m.sql": "{% if %}"})
+    gc.disable()
+    try:
+        with pytest.raises(Exception, match="Compilation Error"):
+            worker.load()
+        project = worker.holding({"models/m.sql": "select 1"}).load().loader.project
+        project.warehouse.fetch("select 1", 1)
+        gc.collect()
+    finally:
+        gc.enable()
+    assert project.adapter.connections.get_thread_connection().state == "open"
+    project.warehouse.release()

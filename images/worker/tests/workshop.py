@@ -130,7 +130,6 @@ class Workshop:
                 yield loader.project
             finally:
                 loader.project.warehouse.release()
-                loader.project.close()
 
     @contextmanager
     def _inside(self) -> Iterator[None]:
