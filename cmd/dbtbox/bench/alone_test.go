@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/docker/go-units"
+
 	"github.com/dbtbox/dbtbox/cmd/dbtbox/bench/synth"
 )
 
@@ -34,7 +36,7 @@ func BenchmarkGrowth(b *testing.B) {
 		edit := repeat(*slowSamples, 2**gap, func(int) time.Duration { return server.call("dbt_compile", args{"models": c.model}, c.edit()) })
 		time.Sleep(*gap)
 		figures.note(c.name+": clean parse, compile, call after an edit", "%s, %s, %s", short(cold), short(compile.median()), short(edit.median()))
-		figures.note(c.name+": memory of dbtbox, of a waiting container", "%.0f MB, %s", server.peakMB(), waitingMemory(b))
+		figures.note(c.name+": memory of dbtbox, of a waiting container", "%.0f MB, %.0f MB", server.peakMB(), waitingMB(b))
 		if models == largeModels {
 			measureExploring(c, server)
 		}
@@ -42,15 +44,17 @@ func BenchmarkGrowth(b *testing.B) {
 	}
 }
 
-// waitingMemory asks the engine about the one container that an otherwise idle machine has.
-func waitingMemory(b *testing.B) string {
+// waitingMB asks the engine about the one container that an otherwise idle machine has.
+func waitingMB(b *testing.B) float64 {
 	b.Helper()
 	id, err := exec.Command("docker", "ps", "--quiet", "--latest", "--filter", "label=dbtbox.owner").Output()
 	must(b, err)
 	usage, err := exec.Command("docker", "stats", "--no-stream", "--format", "{{.MemUsage}}", strings.TrimSpace(string(id))).Output()
 	must(b, err)
 	used, _, _ := strings.Cut(string(usage), " /")
-	return used
+	bytes, err := units.RAMInBytes(used)
+	must(b, err)
+	return float64(bytes) / 1e6
 }
 
 func measureExploring(c *checkout, server *server) {

@@ -31,9 +31,6 @@ func compare(b *testing.B, g *group, s subject, db *pgtest.DB) {
 	ours, theirs, warm := s.checkOut(b, db), s.checkOut(b, db), s.checkOut(b, db)
 	ours.build(theirs, warm)
 	us := measureDbtbox(ours)
-	if db != nil && s.models == 0 {
-		measureGateway(ours, db)
-	}
 	them := measureDbtMCP(theirs)
 
 	g.compare("show, new SQL", "dbt-mcp", us.show, them.show)

@@ -1,59 +1,63 @@
 package bench
 
 import (
-	"context"
-	"fmt"
-	"net"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
-	"github.com/dbtbox/dbtbox/sandbox/pggate"
 	"github.com/dbtbox/dbtbox/sandbox/pgtest"
 )
 
 const thousandRows = "select n, n % 7 as kind, 'row ' || n as label from generate_series(1, 1000) as n"
 
-// measureGateway sets what the gateway adds against a whole preview. A container has no other way
-// to Postgres, so the two ways are timed on the host: a new connection and the query, as a job has.
-func measureGateway(c *checkout, db *pgtest.DB) {
-	b := c.b
-	query := func(address string, dial pgconn.DialFunc) time.Duration {
-		cfg, err := pgconn.ParseConfig(fmt.Sprintf("postgres://%s/%s?sslmode=disable", address, db.Name))
-		must(b, err)
-		if cfg.User, cfg.Password = db.User, db.Password; dial != nil {
-			cfg.DialFunc = dial
+// BenchmarkGateway shows what the gateway's checks add to a preview. Two servers take turns.
+func BenchmarkGateway(b *testing.B) {
+	db := pgtest.New(b)
+	var servers [2]*server
+	for i, binary := range []string{filepath.Join(repository, "bin/dbtbox"), buildUnchecked(b)} {
+		c := example.checkOut(b, db)
+		c.env = append(c.env, "DBTBOX_POOL_SIZE=1")
+		cmd := c.command("dbtbox")
+		cmd.Path = binary
+		servers[i] = connect(b, cmd)
+	}
+	var took [2]timings
+	for range 3**samples + 1 {
+		for i, s := range servers {
+			time.Sleep(*gap)
+			took[i] = append(took[i], s.call("dbt_show", args{"sql": thousandRows, "limit": 1000}, "row 1000"))
 		}
-		return timed(func() {
-			conn, err := pgconn.ConnectConfig(b.Context(), cfg)
-			must(b, err)
-			defer conn.Close(b.Context())
-			_, err = conn.Exec(b.Context(), thousandRows).ReadAll()
-			must(b, err)
-		})
 	}
-	address := net.JoinHostPort(db.Host, fmt.Sprint(db.Port))
-	pggate.Warm()
-	direct := repeat(5**samples, 0, func(int) time.Duration { return query(address, nil) })
-	gated := repeat(5**samples, 0, func(int) time.Duration {
-		gateway, err := pggate.New(pggate.Login{Host: db.Host, Port: db.Port, User: db.User, Password: db.Password, Database: db.Name, SSLMode: "disable"}, pggate.Policy{})
-		must(b, err)
-		defer gateway.Close()
-		return query(address, func(context.Context, string, string) (net.Conn, error) {
-			ours, theirs := net.Pipe()
-			go gateway.Serve(b.Context(), theirs) //nolint:errcheck // the client sees any failure
-			return ours, nil
-		})
-	})
+	checked, unchecked := took[0][1:].median(), took[1][1:].median() // the first calls were cold
+	figures.note("Postgres, a preview of 1,000 rows: checked by the gateway, only relayed", "%s, %s: %+.0f%%",
+		short(checked), short(unchecked), 100*float64(checked-unchecked)/float64(unchecked))
+}
 
-	server := c.dbtbox()
-	defer server.close()
-	preview := func(int) time.Duration {
-		return server.call("dbt_show", args{"sql": thousandRows, "limit": 1000}, "row 1000")
+// buildUnchecked builds a dbtbox whose gateway only relays, as it does for EXECUTION. No setting
+// gives that, and a container has no other way to Postgres.
+func buildUnchecked(b *testing.B) string {
+	const open = "func (p *postgres) Open(ctx context.Context, _ Folders) (Access, error) {"
+	path, dir := filepath.Join(repository, "runner/warehouse/postgres.go"), b.TempDir()
+	source, err := os.ReadFile(path)
+	must(b, err)
+	before, after, found := strings.Cut(string(source), open)
+	if !found {
+		b.Fatalf("%s has no %q", path, open)
 	}
-	preview(0)
-	whole := repeat(*samples/2, *gap, preview).median()
-	added := gated.median() - direct.median()
-	figures.note("Postgres, 1,000 rows: directly, through the gateway, whole preview", "%s, %s, %s", short(direct.median()), short(gated.median()), short(whole))
-	figures.note("What the gateway adds to that preview", "%.0f%%", 100*float64(added)/float64(whole-added))
+	patched, overlay, binary := filepath.Join(dir, "patched.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "dbtbox")
+	must(b, os.WriteFile(patched, []byte(before+open+"p = &postgres{login: p.login, policy: pggate.Policy{Write: true}}"+after), 0o644))
+	replacements, err := json.Marshal(map[string]any{"Replace": map[string]string{path: patched}})
+	must(b, err)
+	must(b, os.WriteFile(overlay, replacements, 0o644))
+
+	build := exec.Command("go", "build", "-overlay", overlay, "-o", binary, "..")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		b.Fatalf("build dbtbox: %v\n%s", err, out)
+	}
+	return binary
 }
