@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/go-viper/mapstructure/v2"
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
@@ -26,15 +27,24 @@ import (
 func Load(flags *pflag.FlagSet) (*Config, error) {
 	v := viper.New()
 	settings := Settings()
+	var variables []string
 	for _, s := range settings {
 		if s.Default != "" {
 			v.SetDefault(s.Key, s.Default)
 		}
+		if s.Key == "version" { // the file's own; install scripts use DBTBOX_VERSION for the release
+			continue
+		}
+		names := []string{s.Variable(), "DBTBOX_" + strings.ToUpper(strings.ReplaceAll(s.Key, ".", "_"))}
+		variables = append(variables, names...)
 		// These fail only for a missing argument.
-		_ = v.BindEnv(s.Key, s.Variable(), "DBTBOX_"+strings.ToUpper(strings.ReplaceAll(s.Key, ".", "_")))
+		_ = v.BindEnv(append([]string{s.Key}, names...)...)
 		if f := flags.Lookup(s.Flag); f != nil && f.Changed {
 			_ = v.BindPFlag(s.Key, f)
 		}
+	}
+	if err := checkSpelling(variables); err != nil {
+		return nil, err
 	}
 
 	named, _ := flags.GetString("config")
@@ -64,6 +74,22 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 		}
 	}
 	return c, nil
+}
+
+// checkSpelling refuses a variable that is nearly a setting's, since a mistyped limit would not hold.
+func checkSpelling(variables []string) error {
+	for _, entry := range os.Environ() {
+		name, _, _ := strings.Cut(entry, "=")
+		if !strings.HasPrefix(name, "DBTBOX_") || slices.Contains(variables, name) {
+			continue
+		}
+		for _, near := range variables {
+			if levenshtein.ComputeDistance(strings.ToUpper(name), near) <= 1 {
+				return fmt.Errorf("the variable %q is not a setting; did you mean %s?", name, near)
+			}
+		}
+	}
+	return nil
 }
 
 // DefaultFile is the configuration file that is read if none is named.

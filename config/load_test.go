@@ -255,3 +255,16 @@ func TestAnEnvFileIsReadHoweverItWasSaved(t *testing.T) {
 		}
 	}
 }
+
+func TestANearlyRightVariableIsRefusedAndOthersAreIgnored(t *testing.T) {
+	h := newHost(t)
+	t.Setenv("DBTBOX_VERSION", "1.2.3")
+	t.Setenv("DBTBOX_PORT", "tcp://dbtbox:8580")
+	if _, err := h.try(); err != nil {
+		t.Error(err)
+	}
+	t.Setenv("DBTBOX_LIMITS_MAXROWS", "3")
+	if _, err := h.try(); err == nil || !strings.Contains(err.Error(), "DBTBOX_LIMITS_MAX_ROWS") {
+		t.Errorf("got %v", err)
+	}
+}

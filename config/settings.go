@@ -61,6 +61,8 @@ func AddFlags(flags *pflag.FlagSet) {
 		case s.Flag == "":
 		case s.typ.Kind() == reflect.Slice:
 			flags.StringArray(s.Flag, nil, s.Help) // not StringSlice: a path may hold commas
+		case s.Key == "target":
+			flags.StringP(s.Flag, "t", s.Default, s.Help) // as in dbt
 		default:
 			flags.String(s.Flag, s.Default, s.Help)
 		}

@@ -23,10 +23,10 @@ func (s *Server) ServeStdio(ctx context.Context, in io.ReadCloser, out io.WriteC
 		_ = session.Close()  // Wait has the error
 	})()
 	err = session.Wait()
-	if ctx.Err() != nil || errors.Is(err, io.EOF) {
+	if err == nil || ctx.Err() != nil || errors.Is(err, io.EOF) {
 		return nil
 	}
-	return err
+	return fmt.Errorf("the MCP session on stdio, which takes one JSON-RPC message a line, broke: %w", err)
 }
 
 // Check initialises the server for a client in this process, and returns how many tools it lists.

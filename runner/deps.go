@@ -78,7 +78,7 @@ func (j *Job) InstallPackages(ctx context.Context, opts DepsOptions) ([]packages
 // runDeps returns the lock file that dbt leaves, if any. Its container is gone by then.
 func (j *Job) runDeps(ctx context.Context, files snapshot.Deps, opts DepsOptions, serve func(context.Context, string, net.Conn)) ([]byte, error) {
 	cfg := j.Config()
-	image := RecipeFor(cfg, j.project.adapter())
+	image := cfg.Image.Recipe(j.project.adapter())
 	spec := j.project.spec(j.class, image)
 	spec.Write, spec.Mounts, spec.Neighbours = false, nil, nil
 	j.emit(Event{Text: "Starting a container."})

@@ -39,7 +39,7 @@ func (p *project) plan(ctx context.Context, prof *profile.Profile, class Class, 
 	}
 	made := &plan{
 		target: target,
-		image:  RecipeFor(r.Config, target.Type),
+		image:  r.Config.Image.Recipe(target.Type),
 		warehouse: warehouse.New(target, warehouse.Options{
 			Config: r.Config, Lender: r.lender, Write: class != ReadOnly, Memory: r.memory(class), Timeout: r.timeout(class),
 		}),

@@ -24,7 +24,7 @@ func (j *Job) admit(args json.RawMessage) (any, error) {
 	j.project = project
 	if !j.caller.ceiling.permits(class) {
 		return nil, fault.New(fault.Denied, "This call of %s is an EXECUTION job, and agents may run only READ_ONLY jobs.", j.tool.Name).
-			WithHint("Ask a person to run it with `dbtbox %s`.", j.tool.Command())
+			WithHint("Ask a person to run it with `dbtbox %s` and the same options.", j.tool.Command())
 	}
 	if err := cmp.Or(err, projectErr); err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -53,7 +54,9 @@ func (p *project) isNamed(name string) bool {
 // loadProfile reads the project's profile as it is now.
 func (p *project) loadProfile() (*profile.Profile, error) {
 	file, err := p.source.Project()
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, noProject(err).Because(fmt.Errorf("the project was looked for in %s", p.dir))
+	} else if err != nil {
 		return nil, snapshotFault(err)
 	}
 	name, err := p.holdProfileName(file.Profile)
@@ -100,11 +103,15 @@ func profileFault(err error) error {
 	return fault.Wrap(fault.Unavailable, err)
 }
 
+func noProject(err error) *fault.Error {
+	return fault.Wrap(fault.Unavailable, err).WithHint("Name the project's folder with --project-dir or DBTBOX_PROJECT_DIR.")
+}
+
 func snapshotFault(err error) error {
 	bad, isProjectFile := errors.AsType[*snapshot.ProjectError](err)
 	switch {
 	case isProjectFile && errors.Is(err, fs.ErrNotExist):
-		return fault.Wrap(fault.Unavailable, err).WithHint("Name the project's folder with --project-dir or DBTBOX_PROJECT_DIR.")
+		return noProject(err)
 	case isProjectFile:
 		return &fault.Error{Code: fault.DBTError, Message: err.Error(), File: bad.File, Line: bad.Line}
 	case errors.Is(err, snapshot.ErrLimit):

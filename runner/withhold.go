@@ -14,8 +14,9 @@ const withheld = "[…]"
 // known to hold names and counts alone. In these patterns NAME is an identifier, perhaps quoted or
 // qualified, and FILE is a file in brackets. The first that matches wins.
 var harmless = []string{
-	// The host's own.
+	// dbtbox's own.
 	`Starting a container\.`, `Loading the project\.`, `dbt [a-z -]+ failed; its log says why\.`,
+	`The selection '[\w +@*:,./-]+' matches no [a-z]+( for .[a-z -]+.)?\.`, `No [a-z]+ is selected\.`,
 
 	// dbt's progress.
 	`\d+ of \d+ (START|OK|PASS|WARN|FAIL|ERROR|SKIP|NO-OP|PARTIAL SUCCESS)\b[\w .:"-]* \[[\w .,()]+\]$`,

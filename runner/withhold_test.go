@@ -12,6 +12,7 @@ func TestWithholdKeepsNamesAndCountsAndDropsValues(t *testing.T) {
 		"Found 8 models, 1 snapshot, 3 seeds, 16 data tests, 477 macros":                   "=",
 		"Completed with 1 error, 0 partial successes, and 0 warnings:":                     "=",
 		"Done. PASS=28 WARN=0 ERROR=1 SKIP=0 NO-OP=1 TOTAL=30":                             "=",
+		"The selection '+nope tag:x' matches no node for `build`.":                         "=",
 		"Got 2 results, configured to fail if != 0":                                        "=",
 		`Binder Error: Referenced column "nope" not found in FROM clause!`:                 "=",
 		"Catalog Error: Table with name raw_rides does not exist!":                         "=",

@@ -136,7 +136,7 @@ func (a *app) readProfiles() (adapters, variables []string, err error) {
 func (a *app) buildImages(cmd *cobra.Command, adapters []string) (tags []string, err error) {
 	ctx := cmd.Context()
 	for _, adapter := range adapters {
-		recipe := runner.RecipeFor(a.config, adapter)
+		recipe := a.config.Image.Recipe(adapter)
 		if slices.Contains(tags, recipe.Tag()) {
 			continue
 		}

@@ -22,6 +22,9 @@ func newToolCommand(tool *runner.Tool) *cobra.Command {
 		GroupID:           tool.Class().String(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
+	if cmd.Name() == "ls" {
+		cmd.Aliases = []string{"list"} // as in dbt
+	}
 	params := addParams(cmd, tool)
 	detach := cmd.Flags().Bool("detach", false, "Print the job's id and return; see dbtbox jobs.")
 	cmd.RunE = func(cmd *cobra.Command, words []string) error {
@@ -31,6 +34,9 @@ func newToolCommand(tool *runner.Tool) *cobra.Command {
 		}
 		request := runner.Request{Tool: tool.Name, Args: args}
 		if *detach && os.Getenv(detachedVariable) == "" {
+			if tool.Class() == runner.ReadOnly {
+				fmt.Fprintln(cmd.ErrOrStderr(), "Warning: a detached job keeps its outcome, but no rows, SQL or other answer.")
+			}
 			return startDetached()
 		}
 		return runJob(cmd, tool.Class(), request, *detach)

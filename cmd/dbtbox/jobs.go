@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dbtbox/dbtbox/runner"
+	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/records"
 	"github.com/dbtbox/dbtbox/runner/text"
 	"github.com/dbtbox/dbtbox/runner/tools"
@@ -29,18 +30,28 @@ func newJobsCommand() *cobra.Command {
 dbtbox jobs logs --follow "$id"
 dbtbox jobs list --limit 5`),
 		Args: cobra.NoArgs,
-		RunE: withRecords(func(v *recordsView, _ []string) error { return v.list(tools.DefaultJobs) }),
 	}
+	// With no subcommand it takes the parameters of dbt_jobs.
+	id := jobs.Flags().String("job-id", "", "One job, with its node results.")
+	var limit int
+	jobs.RunE = withRecords(func(v *recordsView, _ []string) error {
+		if *id != "" {
+			return v.show(*id)
+		}
+		return v.list(limit)
+	})
 
 	list := &cobra.Command{Use: "list", Short: "List the newest jobs, of every project unless one is named", Args: cobra.NoArgs}
-	limit := list.Flags().Int("limit", tools.DefaultJobs, "Most jobs to list.")
-	list.RunE = withRecords(func(v *recordsView, _ []string) error { return v.list(*limit) })
+	list.RunE = jobs.RunE
+	for _, cmd := range []*cobra.Command{jobs, list} {
+		cmd.Flags().IntVar(&limit, "limit", tools.DefaultJobs, "Most jobs to list.")
+	}
 
 	show := &cobra.Command{Use: "show JOB_ID", Short: "Show a job's record, with its node results", Args: cobra.ExactArgs(1)}
 	show.RunE = withRecords(func(v *recordsView, ids []string) error { return v.show(ids[0]) })
 
 	logs := &cobra.Command{Use: "logs JOB_ID", Short: "Print a job's log", Args: cobra.ExactArgs(1)}
-	follow := logs.Flags().BoolP("follow", "f", false, "Go on until the job ends.")
+	follow := logs.Flags().BoolP("follow", "f", false, "Go on until the job ends, and exit with its status.")
 	logs.RunE = withRecords(func(v *recordsView, ids []string) error { return v.logs(ids[0], *follow) })
 
 	cancel := &cobra.Command{Use: "cancel JOB_ID", Short: "Cancel a job of any process, and wait until it has ended", Args: cobra.ExactArgs(1)}
@@ -120,10 +131,18 @@ func (v *recordsView) logs(id string, follow bool) error {
 		return printNew()
 	}
 	record, err := v.await(id, printNew)
-	if err == nil {
-		fmt.Fprintf(v.cmd.ErrOrStderr(), "Job %s: %s.\n", id, record.Status)
+	if err != nil {
+		return err
 	}
-	return err
+	fmt.Fprintf(v.cmd.ErrOrStderr(), "Job %s: %s.\n", id, record.Status)
+	if record.ErrorCode != "" {
+		fmt.Fprintf(v.cmd.ErrOrStderr(), "Error (%s): %s\n", record.ErrorCode, text.Clean(record.ErrorMessage))
+	}
+	ending := &runner.Result{Status: runner.Status(record.Status), Error: &fault.Error{Code: fault.Code(record.ErrorCode)}}
+	if status := statusOf(ending); status != exitOK {
+		return exitStatus(status)
+	}
+	return nil
 }
 
 func (v *recordsView) printLine(line records.Line) error {

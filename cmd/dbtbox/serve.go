@@ -13,8 +13,12 @@ import (
 	"github.com/dbtbox/dbtbox/runner"
 )
 
-// stdioCaller is the caller's name in the records of a stdio server's jobs.
-const stdioCaller = "stdio"
+const (
+	// stdioCaller is the caller's name in the records of a stdio server's jobs.
+	stdioCaller = "stdio"
+	// shortToken is the length below which a token gets a warning.
+	shortToken = 16
+)
 
 func newServeCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -79,6 +83,9 @@ func serveHTTP(cmd *cobra.Command, address string) error {
 	tokens, err := a.config.Tokens()
 	if err != nil {
 		return err
+	}
+	if token := os.Getenv("DBTBOX_TOKEN"); token != "" && len(token) < shortToken {
+		a.log.Warn("DBTBOX_TOKEN is short enough to guess; `openssl rand -hex 32` makes a good one")
 	}
 	return a.withRunner(true, func(r *runner.Runner) error {
 		opts := mcp.HTTPOptions{Options: mcp.Options{Version: version(), Log: a.log}, Config: a.config.HTTP, Load: r.Load}

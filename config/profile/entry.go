@@ -133,7 +133,7 @@ func (e *entry) fail(err error) {
 func (e *entry) failf(format string, args ...any) { e.fail(fmt.Errorf(format, args...)) }
 
 func (e *entry) refuse(key string) {
-	e.failf("dbtbox can't carry %s safely into a job; remove it, or use a target without it", quoteKey(key))
+	e.failf("dbtbox can't carry %s safely into a job; check its spelling, remove it, or use a target without it", quoteKey(key))
 }
 
 // allow refuses every key that is in none of the sets.

@@ -58,6 +58,8 @@ func (d *modelDiff) summary(style diffStyle) string {
 	switch {
 	case d.New:
 		return fmt.Sprintf("new, with %d row(s)", d.RowsAfter)
+	case d.Added+d.Removed+d.Changed == 0 && len(d.ColumnsAdded)+len(d.ColumnsRemoved)+len(d.ColumnsRetyped) > 0:
+		return fmt.Sprintf("its columns changed; in those that remain, the same %d row(s)", d.RowsAfter)
 	case d.Added+d.Removed+d.Changed == 0:
 		return fmt.Sprintf("the same %d row(s)", d.RowsAfter)
 	}

@@ -44,7 +44,7 @@ func (e *exam) examineProject(ctx context.Context, project runner.Survey) {
 	hasImage := step("image", e.engineWorks, func() Check { return e.checkImages(ctx, targets) })
 	confined := step("sandbox", hasImage, func() Check {
 		if e.sandbox == nil {
-			e.sandbox = new(e.checkSandbox(ctx, runner.RecipeFor(e.runner.Config, targets[0].Type)))
+			e.sandbox = new(e.checkSandbox(ctx, e.runner.Config.Image.Recipe(targets[0].Type)))
 		}
 		return *e.sandbox
 	})
@@ -90,7 +90,7 @@ func checkPackages(ctx context.Context, project runner.Survey) Check {
 func (e *exam) checkImages(ctx context.Context, targets []*profile.Target) Check {
 	var tags []string
 	for _, target := range targets {
-		tag := runner.RecipeFor(e.runner.Config, target.Type).Tag()
+		tag := e.runner.Config.Image.Recipe(target.Type).Tag()
 		present, err := e.engine.HasImage(ctx, tag)
 		switch {
 		case err != nil:

@@ -64,6 +64,9 @@ func TestAnEditIsForeseenAndThenBuiltAsForeseen(t *testing.T) {
 	var impact struct{ Command string }
 	c.call(t, "dbt_impact", args{"base": "HEAD~1"}).mustSucceed().decode(&impact)
 	wantPhrases(t, p.job(strings.Fields(impact.Command)[1:]...).mustFail("tests_failed", "assert_no_charge_without_a_ride").raw, `"failures":4`)
+	p.write("models/broken.sql", "select * from {{ ref('nope') }}") // a build that can't begin costs no trust
+	p.job("build").mustFail("dbt_error", "nope")
+	p.must(os.Remove(p.path("models/broken.sql")))
 	after := c.call(t, "dbt_diff", args{"models": "rides"}).mustSucceed()
 	if wantPhrases(t, after.text, "rides: the same 60 row(s)"); !strings.Contains(after.field("trusted"), "stg_rides") {
 		t.Errorf("what was just built is not trusted: %s", after.raw)

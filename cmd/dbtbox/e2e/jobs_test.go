@@ -50,8 +50,8 @@ func TestDetachedBuildsTakeTurnsAndAnAgentReadsWhyOneFailed(t *testing.T) {
 	}
 	good, bad := p.detach("run", "-s", "n"), p.detach("run", "-s", "+bad", "--vars", "{v: marker-var}")
 	for id, want := range map[string]string{good: "OK created sql view model main.n", bad: "Conversion Error"} {
-		if out := p.cli("jobs", "logs", "--follow", id); !strings.Contains(out.stdout, want) || strings.Contains(out.stdout, "marker") {
-			t.Errorf("want %q and no marker in the log: %+v", want, out)
+		if out := p.cli("jobs", "logs", "--follow", id); !strings.Contains(out.stdout, want) || strings.Contains(out.stdout+out.stderr, "marker") || (out.exit == 1) != (id == bad) {
+			t.Errorf("want %q and no marker in the log, and the job's exit status: %+v", want, out)
 		}
 	}
 	if r := p.records("show", good)[0]; r.Status != "succeeded" || r.Caller != "cli" || r.Class != "EXECUTION" || r.Snapshot == "" || r.Image != image || len(r.Nodes) != 1 {

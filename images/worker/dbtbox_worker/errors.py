@@ -50,8 +50,8 @@ _ADVICE = (
     (
         _NOT_BUILT,
         "dbt_error",
-        "If that table is a model or a seed, it has not been built: ask a person to run "
-        "`dbtbox build`.",
+        "If that table is a model or a seed, it has not been built: preview it with as_if_built, "
+        "or ask a person to run `dbtbox build`.",
     ),
     (r'Run "dbt deps" to install', "dbt_error", "Ask a person to run `dbtbox deps`."),
     (

@@ -10,7 +10,7 @@ from dbt.compilation import Compiler
 from dbt_common.exceptions import DbtBaseException
 
 from dbtbox_worker import errors, relations
-from dbtbox_worker.project import Project
+from dbtbox_worker.project import Project, without_bom
 from dbtbox_worker.sql.column_lineage import CompileError, dialect_for
 
 _WITH_COLUMNS = ("model", "snapshot", "seed", "source")
@@ -74,12 +74,13 @@ class LineageSource:
     def _compile(self, node: Any) -> str:
         if node.compiled:
             return str(node._pre_injected_sql or node.compiled_code)
-        project = self._project
+        project, node = self._project, copy.deepcopy(node)
+        node.raw_code = without_bom(node.raw_code)
         try:
             with project.warehouse.connection():
                 # dbt's own is_incremental() needs the warehouse.
                 compiled = Compiler(project.config)._compile_code(
-                    copy.deepcopy(node), project.manifest, {"is_incremental": lambda: False}
+                    node, project.manifest, {"is_incremental": lambda: False}
                 )
         except Exception as exc:  # a template can raise anything
             cause = errors.find(exc, errors.JobError) or exc

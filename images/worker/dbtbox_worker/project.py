@@ -58,6 +58,11 @@ class Place:
         return [option for option in options if option.partition("=")[0] in known]
 
 
+def without_bom(code: str) -> str:
+    """dbt keeps a file's byte order mark, which sqlglot would take for part of the first word."""
+    return code.removeprefix("\ufeff")
+
+
 def click_command(name: str) -> Any:
     """Return one of dbt's commands, such as "show" or "source freshness"."""
     command: Any = cli
@@ -156,6 +161,7 @@ class Project:
         if node.compiled and node.extra_ctes_injected:
             return node
         set_selected_resources(self.selected)
+        as_saved, node.raw_code = node.raw_code, without_bom(node.raw_code)
         try:
             with self.warehouse.connection():
                 return Compiler(self.config).compile_node(node, self.manifest, {}, write=False)
@@ -163,6 +169,8 @@ class Project:
             if exc.node is None:
                 exc.add_node(node)
             raise
+        finally:
+            node.raw_code = as_saved  # state:modified compares it
 
     def inline(self, sql: str, name: str = "inline_query") -> Any:
         """Parse templated SQL as a node outside the graph, as `--inline` does."""

@@ -39,6 +39,10 @@ func (j *Job) Notes(ctx context.Context) (Notes, error) {
 // TakeNotes returns the notes and forgets them, so that none outlives a job that is killed while
 // it changes tables. KeepNotes puts back those that still hold.
 func (j *Job) TakeNotes(ctx context.Context) (Notes, error) {
+	// A job that can't load the project changes no table.
+	if _, err := j.open(ctx); err != nil {
+		return nil, err
+	}
 	notes, err := j.Notes(ctx)
 	if err != nil || len(notes) == 0 {
 		return notes, err
