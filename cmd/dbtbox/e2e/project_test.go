@@ -142,12 +142,15 @@ func (p *project) mustBeUnchanged(before map[string]string) {
 	}
 }
 
+// inherited begin the variables that aim the suite at an engine and an image, or that an image's build needs.
+var inherited = []string{"PATH=", "DOCKER_", "DBTBOX_ENGINE_", "DBTBOX_IMAGE_", "PIP_", "SSL_CERT_FILE=", "REQUESTS_CA_BUNDLE="}
+
 // command returns dbtbox, to be run in the project as its operator.
 func (p *project) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(binary, args...)
 	cmd.Dir = p.dir
-	for _, variable := range os.Environ() { // the engine, runtime and image that the suite is aimed at
-		if slices.ContainsFunc([]string{"PATH=", "DOCKER_", "DBTBOX_ENGINE_", "DBTBOX_IMAGE_"}, func(prefix string) bool { return strings.HasPrefix(variable, prefix) }) {
+	for _, variable := range os.Environ() {
+		if slices.ContainsFunc(inherited, func(prefix string) bool { return strings.HasPrefix(variable, prefix) }) {
 			cmd.Env = append(cmd.Env, variable)
 		}
 	}

@@ -75,7 +75,8 @@ func startFakesnow(t *testing.T) *url.URL {
 	if _, err := os.Stat(venv + "/bin/fakesnow"); err != nil {
 		for _, command := range [][]string{
 			{"python3", "-m", "venv", "--clear", venv},
-			{venv + "/bin/pip", "install", "--quiet", "--no-compile", "fakesnow[server]==" + fakesnowVersion},
+			// fakesnow imports a module that version 5 of the connector lacks.
+			{venv + "/bin/pip", "install", "--quiet", "--no-compile", "fakesnow[server]==" + fakesnowVersion, "snowflake-connector-python<5"},
 		} {
 			if out, err := exec.Command(command[0], command[1:]...).CombinedOutput(); err != nil {
 				t.Fatalf("install fakesnow: %v\n%s", err, out)
