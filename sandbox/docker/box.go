@@ -79,7 +79,8 @@ func (b *box) start(ctx context.Context) (err error) {
 	api := b.engine.client
 	b.stream, err = api.ContainerAttach(ctx, b.id, container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
 	if err != nil {
-		return err
+		// Podman sets a container up on attach, whose error the client drops. A start repeats it.
+		return errors.Join(err, api.ContainerStart(ctx, b.id, container.StartOptions{}))
 	}
 	// Waiting begins before the start, or a quick exit would take its status with it.
 	var waitCtx context.Context
