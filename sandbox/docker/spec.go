@@ -64,7 +64,7 @@ func translate(spec sandbox.Spec) (*container.Config, *container.HostConfig) {
 			CPUQuota:  int64(min(spec.Limits.CPUs, float64(runtime.NumCPU())) * cpuPeriod),
 			CPUShares: shares(spec.Background),
 			PidsLimit: &spec.Limits.Processes,
-			Ulimits:   []*container.Ulimit{{Name: "core"}},
+			// No Ulimits: with any, Podman drops the operator's defaults. PID 1 forbids core dumps.
 		},
 	}
 	for _, m := range spec.Mounts {

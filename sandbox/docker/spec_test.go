@@ -36,7 +36,7 @@ func TestAContainerHasAllOfTheHardeningAndNothingElse(t *testing.T) {
 		Tmpfs:          map[string]string{"/tmp": "rw,nosuid,nodev,noexec,mode=1777,size=500"},
 		Resources: container.Resources{
 			Memory: 2000, MemorySwap: 2000, CPUPeriod: 100_000, CPUQuota: 50_000, CPUShares: 1024,
-			PidsLimit: new(int64(64)), Ulimits: []*container.Ulimit{{Name: "core", Hard: 0, Soft: 0}},
+			PidsLimit: new(int64(64)),
 		},
 		Mounts: []mount.Mount{
 			{Type: "bind", Source: "/a, é", Target: "/ro", ReadOnly: true, BindOptions: &mount.BindOptions{NonRecursive: true}},

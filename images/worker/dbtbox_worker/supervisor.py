@@ -7,6 +7,7 @@ and so hide that the host has gone.
 
 import ctypes
 import os
+import resource
 import select
 import signal
 import time
@@ -30,6 +31,7 @@ def split() -> tuple[int, int]:
     prctl = ctypes.CDLL(None).prctl
     if prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0) != 0:
         raise OSError("cannot protect the supervisor: prctl failed")
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a dump could put rows on the host
     # The kernel drops a signal for PID 1 that has no handler, so have none.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     inbox, relay = os.pipe()

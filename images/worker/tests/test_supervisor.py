@@ -78,3 +78,8 @@ def test_the_worker_gets_no_deadline_and_its_prints_stay_off_the_stream(start):
     message = frames.encode(frames.MESSAGE, 0, b"{}")
     process.stdin.write(frames.encode(frames.DEADLINE, 0, b"600000") + message)
     assert process.stdout.read() == message
+
+
+def test_the_worker_cannot_allow_itself_a_core_dump(start):
+    process = start("import resource as r; os.write(outbox, b'%d' % r.getrlimit(r.RLIMIT_CORE)[1])")
+    assert process.stdout.read() == b"0"
