@@ -29,5 +29,7 @@ RUN python -I -B -m dbtbox_worker.speedups
 COPY dbtbox_worker /opt/dbtbox/site-packages/dbtbox_worker
 RUN python -I -m compileall -q --invalidation-mode unchecked-hash /opt/dbtbox/site-packages/dbtbox_worker
 
+# Podman mounts a writable folder here, with this one's mode.
+RUN chmod 755 /var/tmp
 USER 65534:65534
 ENTRYPOINT ["/opt/dbtbox/bin/python", "-I", "-m", "dbtbox_worker"]

@@ -67,6 +67,7 @@ type box struct {
 	stderr  tail
 	drained chan struct{} // closed when stderr is no longer written
 
+	exited   chan container.WaitResponse
 	removed  <-chan container.WaitResponse
 	waitErr  <-chan error
 	stopWait context.CancelFunc
@@ -85,6 +86,15 @@ func (b *box) start(ctx context.Context) (err error) {
 	// Waiting begins before the start, or a quick exit would take its status with it.
 	var waitCtx context.Context
 	waitCtx, b.stopWait = context.WithCancel(context.Background())
+	exited, failed := api.ContainerWait(waitCtx, b.id, container.WaitConditionNextExit)
+	b.exited = make(chan container.WaitResponse, 1)
+	go func() { // the client's goroutine ends only once it is read from
+		select {
+		case status := <-exited:
+			b.exited <- status
+		case <-failed:
+		}
+	}()
 	b.removed, b.waitErr = api.ContainerWait(waitCtx, b.id, container.WaitConditionRemoved)
 	if err := api.ContainerStart(ctx, b.id, container.StartOptions{}); err != nil {
 		b.stopWait()
@@ -136,7 +146,7 @@ func (b *box) awaitRemoval() (code int, err error) {
 		select {
 		case status := <-b.removed:
 			if status.Error == nil {
-				return int(status.StatusCode), nil
+				return b.exitCode(status), nil
 			}
 			return -1, b.engine.remove(ctx, b.id)
 		case <-b.waitErr: // the engine stopped, and may be back
@@ -148,6 +158,16 @@ func (b *box) awaitRemoval() (code int, err error) {
 		case <-ctx.Done():
 			return -1, fmt.Errorf("container %s was not removed within %v", b.id, engineTimeout)
 		}
+	}
+}
+
+// exitCode prefers the exit's own status, since Podman reports 0 with a removal.
+func (b *box) exitCode(removal container.WaitResponse) int {
+	select {
+	case exit := <-b.exited:
+		return int(exit.StatusCode)
+	case <-time.After(exitGrace):
+		return int(removal.StatusCode)
 	}
 }
 
