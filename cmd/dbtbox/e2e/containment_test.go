@@ -28,6 +28,10 @@ seeds: {+pre-hook: "drop table raw_stations"}
 	before := p.fingerprint()
 	c := p.serve()
 	const template = "{%% if execute %%}{%% do %s %%}{%% endif %%} select 1"
+	readOnly := []string{"Read-only file system"}
+	if os.Getenv("DBTBOX_ENGINE_RUNTIME") == "runsc" { // it checks a folder's mode before its mount
+		readOnly = []string{"Permission denied"}
+	}
 
 	for _, tc := range []struct {
 		name, tool string
@@ -43,9 +47,9 @@ seeds: {+pre-hook: "drop table raw_stations"}
 			"attaching it again for writing", "dbt_show",
 			args{"sql": "attach ':memory:' as m; use m; detach bikeshare; attach '{{ target.path }}' as w (read_write); delete from w.raw_rides"}, "dbt_error", nil,
 		},
-		{"copying beside the database", "dbt_show", args{"sql": "copy (select 1) to '{{ target.path }}.new' (format csv)"}, "dbt_error", []string{"Read-only file system"}},
-		{"copying into the project", "dbt_show", args{"sql": "copy (select 1) to 'models/new.sql' (format csv)"}, "dbt_error", []string{"Read-only file system"}},
-		{"a table's own methods", "dbt_compile", args{"sql": fmt.Sprintf(template, "run_query('select 1').to_csv('new.csv')")}, "dbt_error", []string{"Read-only file system"}},
+		{"copying beside the database", "dbt_show", args{"sql": "copy (select 1) to '{{ target.path }}.new' (format csv)"}, "dbt_error", readOnly},
+		{"copying into the project", "dbt_show", args{"sql": "copy (select 1) to 'models/new.sql' (format csv)"}, "dbt_error", readOnly},
+		{"a table's own methods", "dbt_compile", args{"sql": fmt.Sprintf(template, "run_query('select 1').to_csv('new.csv')")}, "dbt_error", readOnly},
 		{"hooks and stored failures", "dbt_test", args{"models": "stored"}, "", []string{"hook(s) were left out", "store_failures was left out"}},
 		{"freshness hooks", "dbt_freshness", nil, "", []string{"hook(s) were left out"}},
 		{"a seed's hooks", "dbt_show", args{"models": "raw_plans"}, "", nil},
