@@ -59,7 +59,9 @@ start_podman() {
 	say "starting podman"
 	# Podman's default limits are above what some virtual machines let a process ask for.
 	printf '[containers]\ndefault_ulimits = ["nofile=4096:4096", "nproc=4096:4096"]\n' >"$work/containers.conf"
-	CONTAINERS_CONF=$work/containers.conf podman --root "$work/data" --runroot "$work/run" --tmpdir "$work/tmp" --cgroup-manager cgroupfs --events-backend file \
+	# Its monitor leaves a file named oom in the working directory.
+	env -C "$work" CONTAINERS_CONF="$work/containers.conf" \
+		podman --root "$work/data" --runroot "$work/run" --tmpdir "$work/tmp" --cgroup-manager cgroupfs --events-backend file \
 		system service --time 0 "unix://$socket" </dev/null >"$work/log" 2>&1 &
 	echo $! >"$pidfile"
 	tries=0

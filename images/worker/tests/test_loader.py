@@ -72,7 +72,9 @@ def test_a_failed_load_does_not_close_the_next_ones_connection(new_worker):
 
 def test_a_models_byte_order_mark_changes_no_answer(new_worker):
     sql = "\ufeffwith a as (select 1 as n)\r\nselect n from a"
-    worker = new_worker().holding({"models/m.sql": sql, "models/top.sql": "select n from {{ ref('m') }}"})
+    worker = new_worker().holding(
+        {"models/m.sql": sql, "models/top.sql": "select n from {{ ref('m') }}"}
+    )
     worker.load()
     traced = worker.ask(
         "column_lineage", node="model.shop.m", column="n", direction="both", depth=9, limit=9
