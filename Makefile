@@ -16,7 +16,7 @@ UV_COMPILE    := "$(VENV)/bin/uv" pip compile --quiet --python-version 3.11 --py
 
 export DO_NOT_TRACK := 1
 
-.PHONY: help setup build test test-matrix test-gvisor test-podman test-adapters lint demo docs bench soak conformance install dist lock
+.PHONY: help setup build test test-go test-worker test-matrix test-gvisor test-podman test-adapters lint demo docs bench soak conformance install dist lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -29,9 +29,15 @@ setup: build ## Leave a running engine, the job image and bin/dbtbox
 build: ## Build bin/dbtbox
 	CGO_ENABLED=0 go build -o bin/dbtbox ./cmd/dbtbox
 
+# The worker's tests need no engine, so they run during the set-up.
+test: ## Run every test, against a real engine and real dbt
+	@$(MAKE) --no-print-directory --jobs 2 test-go test-worker
+
 # Two packages at a time: each starts containers that run dbt. Go's cache can't see what those depend on.
-test: setup .tools/venv/installed ## Run every test, against a real engine and real dbt
+test-go: setup
 	go test -race -count 1 -timeout 20m -p 2 ./...
+
+test-worker: .tools/venv/installed
 	cd images/worker && "$(VENV)/bin/python" -m pytest -q
 
 E2E = go test ./cmd/dbtbox/e2e -count 1 -timeout 0 $(E2E_FLAGS)

@@ -142,7 +142,7 @@ func (w *Worker) lost(ctx context.Context, cause error) error {
 		return context.DeadlineExceeded
 	case w.exit.Code > 128 || w.exit.Code <= 0:
 		return fault.New(fault.Unavailable, "The job's container was stopped before it answered; the engine may have restarted.").
-			WithHint("Try again.").Because(detail)
+			WithHint("Try again. Under gVisor, a job that passes %s ends this way too.", w.memorySetting()).Because(detail)
 	}
 	return fault.New(fault.Internal, "The job's container crashed before it answered.").Because(detail)
 }
