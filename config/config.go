@@ -10,7 +10,8 @@ import (
 // Version is the version of the configuration file's format.
 const Version = 1
 
-// Config is everything that the operator decides. Its paths are absolute, with links resolved.
+// Config is everything that the operator decides. Its paths are absolute, with links resolved
+// up to where they enter a project.
 //
 // The tags are the one list of settings: `key` names a setting in the file and, in upper case
 // after DBTBOX_, in the environment; `default` and `help` feed the flags and the manual; and

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/dbtbox/dbtbox/internal/hostpath"
 )
 
 // complete fills in the defaults that depend on the machine, and resolves paths.
@@ -24,11 +26,22 @@ func (c *Config) complete() (err error) {
 		*names = strings.FieldsFunc(strings.Join(*names, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	}
 
-	for _, list := range [][]string{c.ProjectDirs, c.AllowDirs, c.DataDirs} {
-		for i := range list {
-			if list[i], err = resolve(list[i]); err != nil {
+	for i, dir := range c.ProjectDirs {
+		if c.ProjectDirs[i], err = resolve(dir); err != nil {
+			return err
+		}
+	}
+	projects := hostpath.NewProjects(c.ProjectDirs...)
+	for _, list := range [][]string{c.AllowDirs, c.DataDirs} {
+		for i, dir := range list {
+			if dir, err = absolute(dir); err != nil {
 				return err
 			}
+			classed, err := projects.Classify(dir)
+			if err != nil {
+				return err
+			}
+			list[i] = classed.String()
 		}
 	}
 	for _, own := range []struct {

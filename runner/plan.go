@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/dbtbox/dbtbox/config"
 	"github.com/dbtbox/dbtbox/config/profile"
 	"github.com/dbtbox/dbtbox/images"
 	"github.com/dbtbox/dbtbox/runner/snapshot"
@@ -77,10 +76,7 @@ func (p *project) spec(class Class, image images.Recipe) worker.Spec {
 		},
 	}
 	// Data outside the project may be large, so it is mounted, at its own path, instead of copied.
-	for _, dir := range cfg.DataDirs {
-		if config.Within(p.dir, dir) {
-			continue
-		}
+	for _, dir := range operatorsOwn(cfg, cfg.DataDirs) {
 		spec.Mounts = append(spec.Mounts, sandbox.Mount{Source: dir, Target: dir})
 		if filepath.Dir(dir) == filepath.Dir(p.dir) {
 			spec.Neighbours[filepath.Base(dir)] = dir // for ../data

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dbtbox/dbtbox/config"
 	"github.com/dbtbox/dbtbox/config/profile"
+	"github.com/dbtbox/dbtbox/internal/hostpath"
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/snapshot"
 )
@@ -34,7 +35,7 @@ type project struct {
 func newProject(r *Runner, store *snapshot.Store, dir string) *project {
 	cfg := r.Config
 	rules := snapshot.Rules{
-		AllowDirs: cfg.AllowDirs, DataDirs: cfg.DataDirs, Env: cfg.JobEnv,
+		AllowDirs: operatorsOwn(cfg, cfg.AllowDirs), DataDirs: cfg.DataDirs, Env: cfg.JobEnv,
 		MaxFiles: cfg.Limits.SnapshotFiles, MaxBytes: int64(cfg.Limits.SnapshotBytes),
 	}
 	for _, path := range []string{cfg.StateDir, cfg.File, cfg.EnvFile} {
@@ -43,6 +44,18 @@ func newProject(r *Runner, store *snapshot.Store, dir string) *project {
 		}
 	}
 	return &project{runner: r, dir: dir, source: store.Source(dir, rules)}
+}
+
+// operatorsOwn leaves out the folders that an agent could replace with a link.
+func operatorsOwn(cfg *config.Config, dirs []string) (own []string) {
+	projects := hostpath.NewProjects(cfg.ProjectDirs...)
+	for _, dir := range dirs {
+		classed, _ := projects.Classify(dir) // one that can't be classed is left out
+		if path, ok := classed.(hostpath.Operator); ok {
+			own = append(own, path.String())
+		}
+	}
+	return own
 }
 
 // isNamed reports whether name is the project's path, or the last parts of it.
