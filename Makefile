@@ -40,7 +40,7 @@ test-go: setup
 test-worker: .tools/venv/installed
 	cd images/worker && "$(VENV)/bin/python" -m pytest -q
 
-E2E = go test ./cmd/dbtbox/e2e -count 1 -timeout 0 $(E2E_FLAGS)
+E2E = go test ./test/e2e -count 1 -timeout 0 $(E2E_FLAGS)
 
 # The tests that lean most on dbt's internals.
 DBT_VERSIONS ?= 1.10 1.11 1.12
@@ -60,7 +60,7 @@ test-podman: setup ## Run the end-to-end tests on a private Podman; RUN=regexp p
 	images/setup/private.sh podman $(E2E) -run '$(RUN)'
 
 test-adapters: setup ## Test the Snowflake, BigQuery, Databricks and Redshift adapters, each in its image
-	go test -tags adapters -run TestAdapter -timeout 0 ./cmd/dbtbox/e2e
+	go test -tags adapters -run TestAdapter -timeout 0 ./test/e2e
 
 lint: $(GOLANGCI_LINT) .tools/venv/installed ## Check the Go and Python sources
 	go vet ./...
@@ -70,20 +70,20 @@ lint: $(GOLANGCI_LINT) .tools/venv/installed ## Check the Go and Python sources
 	cd images/worker && "$(VENV)/bin/mypy" --strict dbtbox_worker ../layers
 
 demo: setup ## Show dbtbox at work on the example project
-	go run ./cmd/dbtbox/demo
+	go run ./examples/demo
 
 docs: ## Regenerate the tool reference
 	go test ./runner/tools -run TestDocs -update
 
 BENCH ?= .
 bench: setup .tools/peers/installed ## Measure dbtbox beside other servers and plain dbt; BENCH=regexp picks some
-	go test ./cmd/dbtbox/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 -args -out "$(CURDIR)/.tools/bench" $(BENCH_FLAGS)
+	go test ./test/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 -args -out "$(CURDIR)/.tools/bench" $(BENCH_FLAGS)
 
 soak: setup ## Load a server with 50 clients and 1,000 jobs, while containers and a private engine are killed
-	go test ./cmd/dbtbox/soak -run TestSoak -count 1 -v -timeout 0 -args -full
+	go test ./test/soak -run TestSoak -count 1 -v -timeout 0 -args -full
 
 conformance: setup ## Drive both transports with the official TypeScript SDK and conformance suite
-	cmd/dbtbox/conformance/run.sh "$(CURDIR)/.tools/conformance"
+	test/conformance/run.sh "$(CURDIR)/.tools/conformance"
 
 install: build ## Install dbtbox in PREFIX/bin (under DESTDIR, if set)
 	install -d "$(DESTDIR)$(PREFIX)/bin"
@@ -119,5 +119,5 @@ $(GORELEASER):
 	"$(VENV)/bin/pip" install --quiet --no-deps --no-compile $(addprefix -r ,$^)
 	touch $@
 
-.tools/peers/installed: .tools/venv/installed cmd/dbtbox/bench/peers.sh
-	cmd/dbtbox/bench/peers.sh "$(VENV)/bin/uv" "$(PYTHON)" "$(CURDIR)/$(@D)"
+.tools/peers/installed: .tools/venv/installed test/bench/peers.sh
+	test/bench/peers.sh "$(VENV)/bin/uv" "$(PYTHON)" "$(CURDIR)/$(@D)"

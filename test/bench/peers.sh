@@ -26,7 +26,7 @@ install() {
 }
 
 newer=$(newer_python)
-install dbt "$python" --no-deps --requirement "$here/../../../images/requirements.txt"
+install dbt "$python" --no-deps --requirement "$here/../../images/requirements.txt"
 install dbt-mcp "$newer" dbt-mcp==2.8.0
 install dbt-core-mcp "$python" dbt-core-mcp==1.7.1
 touch "$peers/installed"

@@ -36,7 +36,7 @@ func connectEngine(t *testing.T, host string) *moby.Client {
 // privateEngine starts a dockerd for this test alone. dir is removed with it, mounts and all.
 func privateEngine(t *testing.T) (_ *engine, dir string) {
 	t.Helper()
-	script := exec.Command("../../../images/setup/private.sh", "docker")
+	script := exec.Command("../../images/setup/private.sh", "docker")
 	script.Stderr = os.Stderr
 	orders, err := script.StdinPipe()
 	must(t, err)

@@ -7,7 +7,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 mkdir -p "${1:?usage: run.sh DIR}"
 cd "$1"
 export DO_NOT_TRACK=1 NPM_CONFIG_UPDATE_NOTIFIER=false
-export DBTBOX_TEST_BINARY="${DBTBOX_TEST_BINARY:-$here/../../../bin/dbtbox}"
+export DBTBOX_TEST_BINARY="${DBTBOX_TEST_BINARY:-$here/../../bin/dbtbox}"
 
 # The suite needs Node 22.
 PATH=$PWD/node/bin:$PATH

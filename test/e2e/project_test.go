@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	exampleDir = "../../../examples/bikeshare"
+	exampleDir = "../../examples/bikeshare"
 	exampleDB  = "bikeshare.duckdb"
 )
 

@@ -54,7 +54,7 @@ func buildUnchecked(b *testing.B) string {
 	must(b, err)
 	must(b, os.WriteFile(overlay, replacements, 0o644))
 
-	build := exec.Command("go", "build", "-overlay", overlay, "-o", binary, "..")
+	build := exec.Command("go", "build", "-overlay", overlay, "-o", binary, "../../cmd/dbtbox")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		b.Fatalf("build dbtbox: %v\n%s", err, out)

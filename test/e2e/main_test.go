@@ -33,7 +33,7 @@ func setUpAndRun(m *testing.M) (status int, err error) {
 	// DBTBOX_TEST_BINARY tests one that is already built or installed.
 	if binary = os.Getenv("DBTBOX_TEST_BINARY"); binary == "" {
 		binary = filepath.Join(scratch, "dbtbox")
-		if out, err := exec.Command("go", "build", "-race="+raceFlag, "-o", binary, "..").CombinedOutput(); err != nil {
+		if out, err := exec.Command("go", "build", "-race="+raceFlag, "-o", binary, "../../cmd/dbtbox").CombinedOutput(); err != nil {
 			return 0, fmt.Errorf("build dbtbox: %w\n%s", err, out)
 		}
 	}

@@ -31,7 +31,7 @@ var (
 
 func TestSoak(t *testing.T) {
 	binary := filepath.Join(t.TempDir(), "dbtbox")
-	if out, err := exec.Command("go", "build", "-race="+raceFlag, "-o", binary, "..").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-race="+raceFlag, "-o", binary, "../../cmd/dbtbox").CombinedOutput(); err != nil {
 		t.Fatalf("build dbtbox: %v\n%s", err, out)
 	}
 	if !*full {

@@ -68,7 +68,7 @@ func startSnowflake(t *testing.T) *snowflake {
 }
 
 func startFakesnow(t *testing.T) *url.URL {
-	venv, err := filepath.Abs("../../../.tools/fakesnow-" + fakesnowVersion)
+	venv, err := filepath.Abs("../../.tools/fakesnow-" + fakesnowVersion)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -17,7 +17,7 @@ var (
 )
 
 // repository is the top of the checkout.
-var repository, _ = filepath.Abs("../../..")
+var repository, _ = filepath.Abs("../..")
 
 func TestMain(m *testing.M) {
 	status := m.Run()
