@@ -2,6 +2,10 @@ PREFIX ?= /usr/local
 
 GOLANGCI_LINT_VERSION := 2.12.2
 GORELEASER_VERSION    := 2.11.2
+APIDIFF_VERSION       := 0.0.0-20261211212107-2c960c75c82f
+
+# The commit of the last release.
+RELEASED := c370721
 
 # The system's Python comes first, as a version manager's may change from one folder to the next.
 PYTHON ?= $(shell for p in /usr/bin/python3 python3; do \
@@ -10,13 +14,15 @@ PYTHON ?= $(shell for p in /usr/bin/python3 python3; do \
 VENV          := $(CURDIR)/.tools/venv
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 GORELEASER    := .tools/goreleaser-$(GORELEASER_VERSION)/bin/goreleaser
+APIDIFF       := .tools/apidiff-$(APIDIFF_VERSION)/bin/apidiff
+RELEASED_SRC  := .tools/source-$(RELEASED)
 RUFF_CONFIG   := --config images/worker/pyproject.toml
 UV_COMPILE    := "$(VENV)/bin/uv" pip compile --quiet --python-version 3.11 --python-platform linux \
 	--no-annotate --custom-compile-command 'make lock'
 
 export DO_NOT_TRACK := 1
 
-.PHONY: help setup build test test-go test-worker test-matrix test-gvisor test-podman test-adapters lint demo docs bench soak conformance install dist lock
+.PHONY: help setup build test test-go test-worker test-matrix test-gvisor test-podman test-adapters lint lint-api demo docs bench soak conformance install dist lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -62,12 +68,15 @@ test-podman: setup ## Run the end-to-end tests on a private Podman; RUN=regexp p
 test-adapters: setup ## Test the Snowflake, BigQuery, Databricks and Redshift adapters, each in its image
 	go test -tags adapters -run TestAdapter -timeout 0 ./test/e2e
 
-lint: $(GOLANGCI_LINT) .tools/venv/installed ## Check the Go and Python sources
+lint: lint-api $(GOLANGCI_LINT) .tools/venv/installed ## Check the Go and Python sources
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
 	"$(VENV)/bin/ruff" check $(RUFF_CONFIG) .
 	"$(VENV)/bin/ruff" format --check $(RUFF_CONFIG) .
 	cd images/worker && "$(VENV)/bin/mypy" --strict dbtbox_worker ../layers
+
+lint-api: $(APIDIFF) $(RELEASED_SRC) ## Check that the public Go API is the released one
+	go run ./test/compat/apicheck "$(CURDIR)/$(APIDIFF)" $(RELEASED_SRC)
 
 demo: setup ## Show dbtbox at work on the example project
 	go run ./examples/demo
@@ -113,6 +122,18 @@ $(GOLANGCI_LINT):
 
 $(GORELEASER):
 	$(call go-tool,$(GORELEASER_VERSION),github.com/goreleaser/goreleaser/v2)
+
+$(APIDIFF):
+	GOBIN="$(CURDIR)/$(@D)" go install golang.org/x/exp/cmd/apidiff@v$(APIDIFF_VERSION)
+
+$(RELEASED_SRC):
+	@git cat-file -e '$(RELEASED)^{commit}' 2>/dev/null || { \
+		echo "This checkout lacks the released commit, $(RELEASED). In a shallow clone, run 'git fetch --unshallow'." >&2; \
+		echo "With no repository, unpack that release's source in $@." >&2; exit 1; }
+	rm -rf $@.part && mkdir -p $@.part
+	git archive --output $@.part/source.tar $(RELEASED)
+	cd $@.part && tar -xf source.tar && rm source.tar
+	mv $@.part $@
 
 .tools/venv/installed: images/requirements.txt images/requirements-dev.txt
 	$(or $(PYTHON),$(error Python 3.11 or newer is needed, with its venv module (on Debian, python3-venv))) -m venv --clear "$(VENV)"
