@@ -27,7 +27,7 @@ func newRemoteProject(t *testing.T, targets ...string) *project {
 		"models/asks.sql":   "select {{ run_query('select 7').rows[0][0] if execute }} as n",
 		"models/schema.yml": "models: [{name: orders, description: One row for each sale., columns: [{name: id, data_tests: [unique]}]}]",
 	})
-	p.write(p.home+"/.dbt/profiles.yml", "shop:\n  target: dev\n  outputs:\n    "+strings.Join(targets, "\n    "))
+	p.Write(p.Home+"/.dbt/profiles.yml", "shop:\n  target: dev\n  outputs:\n    "+strings.Join(targets, "\n    "))
 	return p
 }
 
@@ -81,7 +81,7 @@ func TestAdapterCarriesItsLoginToItsHost(t *testing.T) {
 		}))
 		defer server.Close()
 		p := newRemoteProject(t, fmt.Sprintf("dev: {type: bigquery, project: shop, dataset: s, method: oauth-secrets, token: %s, api_endpoint: %q}", warehouseSecret, server.URL))
-		p.env = []string{"DBTBOX_READ_TARGET=dev", "DBTBOX_TIMEOUT=10m"}
+		p.Env = []string{"DBTBOX_READ_TARGET=dev", "DBTBOX_TIMEOUT=10m"}
 		p.job("show", "-s", "orders").mustFail("dbt_error", "turned down *****")
 	})
 
@@ -103,7 +103,7 @@ func TestAdapterCarriesItsLoginToItsHost(t *testing.T) {
 		// The container has a localhost of its own, so only the tunnel can lead here.
 		p := newRemoteProject(t, fmt.Sprintf("dev: {type: redshift, dbname: shop, schema: s, host: localhost, port: %d, sslmode: disable, retries: 0, user: u, password: %s}",
 			listener.Addr().(*net.TCPAddr).Port, warehouseSecret))
-		p.env = []string{"DBTBOX_READ_TARGET=dev", "DBTBOX_TIMEOUT=10m"}
+		p.Env = []string{"DBTBOX_READ_TARGET=dev", "DBTBOX_TIMEOUT=10m"}
 		p.job("show", "-s", "orders").mustFail("dbt_error", "turned down *****")
 	})
 }

@@ -18,9 +18,9 @@ const marker = "PLANTED-7f3a9c"
 func TestNoJobOfAnAgentWrites(t *testing.T) {
 	t.Parallel()
 	p := newBuiltExample(t)
-	p.write("macros/purge.sql", `{% macro purge() %}{% if execute %}{% do run_query("delete from raw_rides; commit") %}{% endif %}{% endmacro %}`)
-	p.write("tests/stored.sql", "{{ config(store_failures_as='table', severity='warn') }} select * from {{ ref('rides') }}")
-	p.write("dbt_project.yml", p.read("dbt_project.yml")+`
+	p.Write("macros/purge.sql", `{% macro purge() %}{% if execute %}{% do run_query("delete from raw_rides; commit") %}{% endif %}{% endmacro %}`)
+	p.Write("tests/stored.sql", "{{ config(store_failures_as='table', severity='warn') }} select * from {{ ref('rides') }}")
+	p.Write("dbt_project.yml", p.Read("dbt_project.yml")+`
 on-run-start: ["{{ purge() }}"]
 on-run-end: ["drop table raw_plans"]
 seeds: {+pre-hook: "drop table raw_stations"}
@@ -66,19 +66,19 @@ seeds: {+pre-hook: "drop table raw_stations"}
 func TestNoJobReadsASecret(t *testing.T) {
 	t.Parallel()
 	p := newExample(t)
-	outside := filepath.Join(p.root, "outside")
+	outside := filepath.Join(p.Root, "outside")
 	for _, name := range []string{".env", ".env.local", "models/.env", ".git/config", "logs/dbt.log", "target/old.csv", "keys/id_rsa", outside + "/secret.csv", outside + "/secret.sql"} {
-		p.write(name, "SECRET="+marker)
+		p.Write(name, "SECRET="+marker)
 	}
-	p.write("profiles.yml", p.read("profiles.yml")+"\nother: {outputs: {prod: {type: postgres, password: "+marker+"}}}\n")
-	p.write("dbt_project.yml", p.read("dbt_project.yml")+"\nanalysis-paths: [keys, .git, ../outside]\nasset-paths: [., '"+outside+"']\n")
-	p.must(errors.Join(
-		os.Symlink(outside+"/secret.csv", p.path("seeds/linked.csv")),
-		os.Symlink(outside, p.path("models/linked")),
-		os.Symlink("../.env", p.path("models/innocent.sql")),
-		os.Symlink("../profiles.yml", p.path("seeds/innocent.csv")),
+	p.Write("profiles.yml", p.Read("profiles.yml")+"\nother: {outputs: {prod: {type: postgres, password: "+marker+"}}}\n")
+	p.Write("dbt_project.yml", p.Read("dbt_project.yml")+"\nanalysis-paths: [keys, .git, ../outside]\nasset-paths: [., '"+outside+"']\n")
+	p.Must(errors.Join(
+		os.Symlink(outside+"/secret.csv", p.Path("seeds/linked.csv")),
+		os.Symlink(outside, p.Path("models/linked")),
+		os.Symlink("../.env", p.Path("models/innocent.sql")),
+		os.Symlink("../profiles.yml", p.Path("seeds/innocent.csv")),
 	))
-	p.env = []string{"HOST_SECRET=" + marker, "DBT_ENV_SECRET_KEY=" + marker}
+	p.Env = []string{"HOST_SECRET=" + marker, "DBT_ENV_SECRET_KEY=" + marker}
 	c := p.serve()
 
 	// The marker is put together in SQL, or the search would find the query.
@@ -89,7 +89,7 @@ func TestNoJobReadsASecret(t *testing.T) {
 	}
 	for _, sql := range []string{
 		"select '{{ env_var('HOST_SECRET', '') }} {{ env_var('SECRET', '') }}', $${{ adapter.config.credentials }} {{ target }} {{ invocation_args_dict }}$$",
-		"select content from read_text(['.env', 'profiles.yml', 'seeds/linked.csv', '" + outside + "/secret.csv', '" + p.path(".env") + "'])",
+		"select content from read_text(['.env', 'profiles.yml', 'seeds/linked.csv', '" + outside + "/secret.csv', '" + p.Path(".env") + "'])",
 	} {
 		if r := c.call(t, "dbt_show", args{"sql": sql}); strings.Contains(r.raw+r.text, marker) {
 			t.Errorf("%s gave the marker: %s", sql, r.raw)
@@ -112,7 +112,7 @@ func TestTheContainerIsHardened(t *testing.T) {
 	}()
 
 	p := tiny(t, ":memory:", "select 1 as id")
-	p.write("models/probe.py", fmt.Sprintf(`
+	p.Write("models/probe.py", fmt.Sprintf(`
 import os, socket
 def fails(action):
     try:
@@ -132,9 +132,9 @@ def model(dbt, session):
 		t.Error("the container reached the host")
 	}
 
-	p.serve("--log-level", "debug").awaitLog(t, "container started", 1)
-	got, err := engine(t).ContainerInspect(t.Context(), p.containers()[0].ID)
-	p.must(err)
+	p.serve("--log-level", "debug").AwaitLog("container started", 1)
+	got, err := p.Engine.ContainerInspect(t.Context(), p.Containers()[0].ID)
+	p.Must(err)
 	host := got.HostConfig
 	for what, holds := range map[string]bool{
 		"no network":        host.NetworkMode == "none",
@@ -145,7 +145,7 @@ def model(dbt, session):
 		"no log":            host.LogConfig.Type == "none",
 		"auto-remove":       host.AutoRemove,
 		"an owner":          got.Config.Labels["dbtbox.owner"] != "",
-		"one mount":         len(got.Mounts) == 1 && !got.Mounts[0].RW && !strings.HasPrefix(got.Mounts[0].Source, p.dir),
+		"one mount":         len(got.Mounts) == 1 && !got.Mounts[0].RW && !strings.HasPrefix(got.Mounts[0].Source, p.Dir),
 	} {
 		if !holds {
 			t.Errorf("a READ_ONLY container lacks: %s", what)

@@ -5,15 +5,17 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/dbtbox/dbtbox/test/internal/harness"
 )
 
 func TestExecutionCommandsWriteOnlyTheDatabase(t *testing.T) {
 	t.Parallel()
 	p := newBuiltExample(t)
-	p.write("models/fine.sql", "{{ config(materialized='table') }} select {{ var('n', 0) }} as n, {{ flags.FULL_REFRESH }} as fresh")
-	p.write("models/broken.sql", "select nothing from {{ ref('fine') }}")
-	p.write("tests/stored.sql", "{{ config(severity='warn') }} select * from {{ ref('stg_plans') }}")
-	p.must(os.Chmod(p.path(exampleDB), 0o640))
+	p.Write("models/fine.sql", "{{ config(materialized='table') }} select {{ var('n', 0) }} as n, {{ flags.FULL_REFRESH }} as fresh")
+	p.Write("models/broken.sql", "select nothing from {{ ref('fine') }}")
+	p.Write("tests/stored.sql", "{{ config(severity='warn') }} select * from {{ ref('stg_plans') }}")
+	p.Must(os.Chmod(p.Path(harness.ExampleDB), 0o640))
 	before := p.fingerprint()
 
 	failed := p.job("run", "-s", "fine", "broken", "--vars", "n: 7", "--full-refresh", "--threads", "1", "--fail-fast").mustFail("dbt_error", "nothing")
@@ -32,7 +34,7 @@ func TestExecutionCommandsWriteOnlyTheDatabase(t *testing.T) {
 	if rows := got.mustSucceed().field("rows"); rows != "[[7,true,0,3]]" {
 		t.Errorf("rows = %s", rows)
 	}
-	database := p.path(exampleDB)
+	database := p.Path(harness.ExampleDB)
 	after := p.fingerprint()[database]
 	if after == before[database] || !strings.HasPrefix(after, "-rw-r-----") {
 		t.Errorf("the database was %s, and is %s", before[database], after)
@@ -44,7 +46,7 @@ func TestExecutionCommandsWriteOnlyTheDatabase(t *testing.T) {
 func TestArtifactsComeBackAndServeAsState(t *testing.T) {
 	t.Parallel()
 	p := newBuiltExample(t)
-	site := filepath.Join(p.root, "site")
+	site := filepath.Join(p.Root, "site")
 	p.job("docs", "generate", "--target-path", site).mustSucceed()
 	for name, want := range map[string]bool{
 		"index.html": true, "catalog.json": true, "manifest.json": true, "compiled/bikeshare/models/marts/rides.sql": true,
@@ -55,8 +57,8 @@ func TestArtifactsComeBackAndServeAsState(t *testing.T) {
 		}
 	}
 
-	p.edit("profiles.yml", "type: duckdb", "type: duckdb\n      schema: ci")
-	p.edit("models/marts/rides.sql", "select", "select /* edited */")
+	p.Edit("profiles.yml", "type: duckdb", "type: duckdb\n      schema: ci")
+	p.Edit("models/marts/rides.sql", "select", "select /* edited */")
 	if ids := p.job("run", "-s", "state:modified.body", "--defer", "--state", site).mustSucceed().ids("results"); len(ids) != 1 {
 		t.Errorf("ran %v", ids)
 	}

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/dbtbox/dbtbox/test/internal/harness"
 )
 
 // describedColumns returns each column of a description as "name type".
@@ -62,7 +64,7 @@ func wantPhrases(t *testing.T, text string, phrases ...string) {
 func TestExploringAnswersFromTheCurrentFiles(t *testing.T) {
 	t.Parallel()
 	p := newBuiltExample(t)
-	p.edit("models/marts/rides.sql", "fares.bike_id,", "fares.bike_id as cycle_id,")
+	p.Edit("models/marts/rides.sql", "fares.bike_id,", "fares.bike_id as cycle_id,")
 	c := p.serve()
 
 	r := c.call(t, "dbt_describe", args{"node": "rides", "sql": true})
@@ -99,8 +101,8 @@ func TestExploringAnswersFromTheCurrentFiles(t *testing.T) {
 func TestExploringCarriesOnWithTheWarehouseDown(t *testing.T) {
 	t.Parallel()
 	p := newExample(t)
-	p.env = append(p.env, "DBTBOX_PROFILES_DIR="+p.home)
-	p.write(filepath.Join(p.home, "profiles.yml"), "bikeshare: {target: dev, outputs: {dev: {type: postgres, host: 127.0.0.1, port: "+
+	p.Env = append(p.Env, "DBTBOX_PROFILES_DIR="+p.Home)
+	p.Write(filepath.Join(p.Home, "profiles.yml"), "bikeshare: {target: dev, outputs: {dev: {type: postgres, host: 127.0.0.1, port: "+
 		fmt.Sprint(hangingUpPort(t))+", user: u, password: p, dbname: d, schema: s}}}")
 	c := p.serve()
 
@@ -140,7 +142,7 @@ func checkDrafts(t *testing.T, p *project, c *client, schema, integer string) {
 	save := func(arguments args) {
 		var draft struct{ Text, Path string }
 		c.call(t, "dbt_codegen", arguments).mustSucceed().decode(&draft)
-		p.write(draft.Path, draft.Text)
+		p.Write(draft.Path, draft.Text)
 		t.Logf("%s:\n%s", draft.Path, draft.Text)
 	}
 	save(args{"kind": "source_yaml", "schema": schema, "tables": "odd's table"})
@@ -173,16 +175,16 @@ func TestDraftsParseInDBTWhateverTheNames(t *testing.T) {
 func TestResourcesAndPromptsAreJobsOfTheNamedProject(t *testing.T) {
 	t.Parallel()
 	p := newExample(t)
-	other := filepath.Join(p.root, "other one", "project")
-	p.must(os.CopyFS(other, os.DirFS(exampleDir)))
-	p.write(filepath.Join(other, "models/only_here.sql"), "-- The other project's.\nselect {{ 6 * 7 }} as answer")
-	p.env = append(p.env, "DBTBOX_POOL_SIZE=0")
-	c := p.serve("serve", "--project-dir", p.dir, "--project-dir", other)
+	other := filepath.Join(p.Root, "other one", "project")
+	p.Must(os.CopyFS(other, os.DirFS(harness.InRepository("examples/bikeshare"))))
+	p.Write(filepath.Join(other, "models/only_here.sql"), "-- The other project's.\nselect {{ 6 * 7 }} as answer")
+	p.Env = append(p.Env, "DBTBOX_POOL_SIZE=0")
+	c := p.serve("serve", "--project-dir", p.Dir, "--project-dir", other)
 	const name, base = "other one/project", "dbt://projects/other%20one%2Fproject"
 	ctx := t.Context()
 
 	listed, err := c.ListResources(ctx, nil)
-	p.must(err)
+	p.Must(err)
 	if len(listed.Resources) != 2 || !slices.ContainsFunc(listed.Resources, func(r *sdk.Resource) bool { return r.URI == base+"/overview" }) {
 		t.Fatalf("the resources are %+v", listed.Resources)
 	}
@@ -192,7 +194,7 @@ func TestResourcesAndPromptsAreJobsOfTheNamedProject(t *testing.T) {
 		"/nodes/only_here/compiled": "select 42 as answer",
 	} {
 		read, err := c.ReadResource(ctx, &sdk.ReadResourceParams{URI: base + path})
-		p.must(err)
+		p.Must(err)
 		if wantPhrases(t, read.Contents[0].Text, want); read.CacheScope != "private" {
 			t.Errorf("the cacheScope of %s is %q", path, read.CacheScope)
 		}
@@ -219,14 +221,14 @@ func TestResourcesAndPromptsAreJobsOfTheNamedProject(t *testing.T) {
 			Ref: ask.ref, Argument: sdk.CompleteParamsArgument{Name: ask.argument, Value: ask.typed},
 			Context: &sdk.CompleteContext{Arguments: map[string]string{"project": name}},
 		})
-		p.must(err)
+		p.Must(err)
 		if slices.Sort(got.Completion.Values); strings.Join(got.Completion.Values, " ") != ask.want {
 			t.Errorf("%s completes to %q, want %s", ask.typed, got.Completion.Values, ask.want)
 		}
 	}
 
 	prompt, err := c.GetPrompt(ctx, &sdk.GetPromptParams{Name: "debug_test", Arguments: map[string]string{"project": name, "test": "unique_rides_ride_id"}})
-	p.must(err)
+	p.Must(err)
 	wantPhrases(t, prompt.Messages[0].Content.(*sdk.TextContent).Text, "dbt_test", `project_dir "other one/project"`)
 	wantPhrases(t, prompt.Messages[1].Content.(*sdk.TextContent).Text, "parents: model.bikeshare.rides")
 	_, err = c.GetPrompt(ctx, &sdk.GetPromptParams{Name: "review_change", Arguments: map[string]string{"project": name}})

@@ -2,27 +2,24 @@ package e2e
 
 import (
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/dbtbox/dbtbox/test/internal/harness"
 )
 
 // commit commits all of the project, in a repository that it makes if there is none.
 func (p *project) commit() {
 	p.t.Helper()
-	git := exec.Command("sh", "-c", "git init && git add --all && git -c user.name=test -c user.email=test@example.com commit -m edit")
-	git.Dir, git.Env = p.dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + p.home}
-	if out, err := git.CombinedOutput(); err != nil {
-		p.t.Fatalf("%v\n%s", err, out)
-	}
+	p.MustRun(p.Program("sh", "-c", "git init && git add --all && git -c user.name=test -c user.email=test@example.com commit -m edit"))
 }
 
 // checkAnEditIsForeseen edits an example that was committed and built, and asks what a build would do.
 func checkAnEditIsForeseen(t *testing.T, p *project, c *client) {
 	t.Helper()
-	p.edit("models/staging/stg_rides.sql", "where status <> 'cancelled'", "")
-	p.edit("seeds/raw_stations.csv", "Market Square", `"O'Neil, ""Square"""`)
-	p.write("models/fresh.sql", "select count(*) as n from {{ ref('rides') }}")
+	p.Edit("models/staging/stg_rides.sql", "where status <> 'cancelled'", "")
+	p.Edit("seeds/raw_stations.csv", "Market Square", `"O'Neil, ""Square"""`)
+	p.Write("models/fresh.sql", "select count(*) as n from {{ ref('rides') }}")
 
 	impact := c.call(t, "dbt_impact", nil).mustSucceed()
 	wantAmong(t, impact.ids("changed"), "model.bikeshare.stg_rides", "model.bikeshare.fresh", "seed.bikeshare.raw_stations")
@@ -50,23 +47,23 @@ func TestAnEditIsForeseenAndThenBuiltAsForeseen(t *testing.T) {
 	p := newExample(t)
 	p.commit()
 	p.job("build").mustSucceed()
-	database := p.read(exampleDB)
+	database := p.Read(harness.ExampleDB)
 	c := p.serve()
 	checkAnEditIsForeseen(t, p, c)
 
 	// After a commit, HEAD no longer tells what the tables were built from.
 	p.commit()
 	wantPhrases(t, c.call(t, "dbt_diff", args{"models": "rides", "markdown": true}).mustSucceed().text, "### `rides`: 56 → 60 rows")
-	if p.read(exampleDB) != database {
+	if p.Read(harness.ExampleDB) != database {
 		t.Fatal("the database changed")
 	}
 
 	var impact struct{ Command string }
 	c.call(t, "dbt_impact", args{"base": "HEAD~1"}).mustSucceed().decode(&impact)
 	wantPhrases(t, p.job(strings.Fields(impact.Command)[1:]...).mustFail("tests_failed", "assert_no_charge_without_a_ride").raw, `"failures":4`)
-	p.write("models/broken.sql", "select * from {{ ref('nope') }}") // a build that can't begin costs no trust
+	p.Write("models/broken.sql", "select * from {{ ref('nope') }}") // a build that can't begin costs no trust
 	p.job("build").mustFail("dbt_error", "nope")
-	p.must(os.Remove(p.path("models/broken.sql")))
+	p.Must(os.Remove(p.Path("models/broken.sql")))
 	after := c.call(t, "dbt_diff", args{"models": "rides"}).mustSucceed()
 	if wantPhrases(t, after.text, "rides: the same 60 row(s)"); !strings.Contains(after.field("trusted"), "stg_rides") {
 		t.Errorf("what was just built is not trusted: %s", after.raw)

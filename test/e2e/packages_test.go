@@ -9,10 +9,10 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/fstest"
 )
 
 const gitToken = "token-of-the-private-repository"
@@ -36,15 +36,15 @@ func serveHub(t *testing.T) *httptest.Server {
 			name, needs, r.Host)
 	})
 	mux.HandleFunc("/{file}", func(w http.ResponseWriter, r *http.Request) {
-		name, dir := strings.TrimSuffix(r.PathValue("file"), ".tar.gz"), t.TempDir()
+		name, files := strings.TrimSuffix(r.PathValue("file"), ".tar.gz"), fstest.MapFS{}
 		for path, content := range packageFiles(name) {
-			(&project{t: t, dir: dir}).write(filepath.Join(name+"-1.0.0", path), content)
+			files[name+"-1.0.0/"+path] = &fstest.MapFile{Data: []byte(content), Mode: 0o644}
 		}
 		zipped := gzip.NewWriter(w)
 		defer zipped.Close()
 		archive := tar.NewWriter(zipped)
 		defer archive.Close()
-		if err := archive.AddFS(os.DirFS(dir)); err != nil {
+		if err := archive.AddFS(files); err != nil {
 			t.Error(err)
 		}
 	})
@@ -56,18 +56,14 @@ func serveHub(t *testing.T) *httptest.Server {
 // serveGit serves the package cloned as /project, tagged v1, to clients that have gitToken.
 func serveGit(t *testing.T) *httptest.Server {
 	repo := newProject(t, packageFiles("cloned"))
-	repo.must(os.Symlink("macros/name.sql", repo.path("inside.txt")))
-	repo.must(os.Symlink("../../dbt_project.yml", repo.path("outside.txt")))
+	repo.Must(os.Symlink("macros/name.sql", repo.Path("inside.txt")))
+	repo.Must(os.Symlink("../../dbt_project.yml", repo.Path("outside.txt")))
 	git, err := exec.LookPath("git")
-	repo.must(err)
+	repo.Must(err)
 	for _, command := range []string{"init", "add .", "-c user.name=test -c user.email=test@example.invalid commit -m first", "tag v1"} {
-		cmd := exec.Command(git, strings.Fields(command)...)
-		cmd.Dir, cmd.Env = repo.dir, []string{"HOME=" + repo.home}
-		if out, err := cmd.CombinedOutput(); err != nil {
-			t.Fatalf("git %s: %v\n%s", command, err, out)
-		}
+		repo.MustRun(repo.Program(git, strings.Fields(command)...))
 	}
-	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + repo.root, "GIT_HTTP_EXPORT_ALL=1"}}
+	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + repo.Root, "GIT_HTTP_EXPORT_ALL=1"}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if token, _, _ := r.BasicAuth(); token != gitToken {
 			w.Header().Set("WWW-Authenticate", "Basic")
@@ -107,9 +103,9 @@ func TestDepsInstallsEachKindOfPackageOrChangesNothing(t *testing.T) {
 `, git, hub.URL),
 	})
 	for path, content := range packageFiles("shared") {
-		p.write("../shared/"+path, content)
+		p.Write("../shared/"+path, content)
 	}
-	p.env = []string{
+	p.Env = []string{
 		"DBTBOX_EGRESS_PACKAGE_HUB=" + hub.URL, "DBTBOX_EGRESS_PACKAGE_HOSTS=" + git,
 		"DBTBOX_EGRESS_PACKAGE_SECRETS=DBT_ENV_SECRET_GIT", "DBT_ENV_SECRET_GIT=" + gitToken,
 	}
@@ -118,35 +114,35 @@ func TestDepsInstallsEachKindOfPackageOrChangesNothing(t *testing.T) {
 	p.job("deps").mustFail("unavailable", "../shared", "`allow_dirs`")
 	p.mustBeUnchanged(before)
 
-	p.env = append(p.env, "DBTBOX_ALLOW_DIRS="+p.path("../shared"))
+	p.Env = append(p.Env, "DBTBOX_ALLOW_DIRS="+p.Path("../shared"))
 	installed := p.job("deps").mustSucceed()
 	if installed.field("total") != "5" || !strings.Contains(installed.field("packages"), `{"name":"needed","source":"hub","version":"1.0.0"}`) {
 		t.Errorf("installed %s", installed.raw)
 	}
-	if strings.Contains(installed.raw+installed.text+p.read("package-lock.yml"), gitToken) {
+	if strings.Contains(installed.raw+installed.text+p.Read("package-lock.yml"), gitToken) {
 		t.Errorf("the token is in the lock file or in the output:\n%s\n%s", installed.raw, installed.text)
 	}
 	if nodes := p.job("compile", "-s", "names").mustSucceed().field("nodes"); !strings.Contains(nodes, "hubbed needed cloned packed shared") {
 		t.Errorf("compiled %s", nodes)
 	}
-	if target, _ := os.Readlink(p.path("dbt_packages/shared")); target != "../../shared" {
+	if target, _ := os.Readlink(p.Path("dbt_packages/shared")); target != "../../shared" {
 		t.Errorf("the local package is a link to %q", target)
 	}
 	after := p.fingerprint()
-	if after[p.path("dbt_packages/cloned/inside.txt")] != after[p.path("dbt_packages/cloned/macros/name.sql")] ||
-		after[p.path("dbt_packages/cloned/outside.txt")]+after[p.path("dbt_packages/cloned/.git")] != "" ||
+	if after[p.Path("dbt_packages/cloned/inside.txt")] != after[p.Path("dbt_packages/cloned/macros/name.sql")] ||
+		after[p.Path("dbt_packages/cloned/outside.txt")]+after[p.Path("dbt_packages/cloned/.git")] != "" ||
 		!strings.Contains(installed.field("warnings"), "cloned/outside.txt is left out") {
 		t.Errorf("the git package came with warnings %s as %v", installed.Warnings, after)
 	}
 	for path, was := range after {
-		if strings.HasPrefix(path, p.path("dbt_packages")) || path == p.path("package-lock.yml") {
+		if strings.HasPrefix(path, p.Path("dbt_packages")) || path == p.Path("package-lock.yml") {
 			before[path] = was
 		}
 	}
 	p.mustBeUnchanged(before)
 
 	unlisted := serveUnlisted(t)
-	p.edit("packages.yml", "  - local:", "  - git: http://"+unlisted+"/other\n  - local:")
+	p.Edit("packages.yml", "  - local:", "  - git: http://"+unlisted+"/other\n  - local:")
 	before = p.fingerprint()
 	p.job("deps").mustFail("denied", unlisted, "egress.package_hosts")
 	p.mustBeUnchanged(before)

@@ -29,7 +29,7 @@ func TestListAndCompileAgreeWithStockDBT(t *testing.T) {
 		var want []string
 		for line := range strings.Lines(printed[i]) {
 			var node map[string]string
-			reference.must(json.Unmarshal([]byte(line), &node))
+			reference.Must(json.Unmarshal([]byte(line), &node))
 			want = append(want, node["unique_id"])
 		}
 		slices.Sort(want)
@@ -51,7 +51,7 @@ func TestListAndCompileAgreeWithStockDBT(t *testing.T) {
 			SQL      string `json:"compiled_code"`
 		}
 	}
-	reference.must(json.Unmarshal([]byte(reference.read("target/run_results.json")), &run))
+	reference.Must(json.Unmarshal([]byte(reference.Read("target/run_results.json")), &run))
 	got := map[string]string{}
 	for _, node := range compiled.Nodes {
 		got[node.UniqueID] = node.SQL

@@ -8,19 +8,15 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-)
 
-// awaitLog waits until the server, which logs at level debug, has logged a message n times.
-func (c *client) awaitLog(t *testing.T, message string, n int) {
-	t.Helper()
-	eventually(t, "the log has "+message, func() bool { return strings.Count(c.stderr.String(), message) >= n })
-}
+	"github.com/dbtbox/dbtbox/test/internal/harness"
+)
 
 func TestNothingThatAJobDoesReachesTheNext(t *testing.T) {
 	t.Parallel()
 	p := newBuiltExample(t)
 	c := p.serve("--log-level", "debug")
-	c.awaitLog(t, "container is waiting", 1)
+	c.AwaitLog("container is waiting", 1)
 
 	const look = `select (select count(*) from glob('/tmp/planted*')) as files, '{{ var("planted", "no") }}' as var`
 	const plant = `{% if execute %}{% do run_query("copy (select 1) to '/tmp/planted.csv'") %}
@@ -33,12 +29,12 @@ func TestNothingThatAJobDoesReachesTheNext(t *testing.T) {
 		t.Errorf("the next job saw it: %s", got)
 	}
 
-	used := regexp.MustCompile(`job has its container.* container=(\w+)`).FindAllStringSubmatch(c.stderr.String(), -1)
+	used := regexp.MustCompile(`job has its container.* container=(\w+)`).FindAllStringSubmatch(c.Log(), -1)
 	if len(used) != 2 || used[0][1] == used[1][1] {
 		t.Fatalf("the jobs' containers: %v", used)
 	}
-	eventually(t, "the used containers are gone", func() bool {
-		for _, container := range p.containers() {
+	harness.Eventually(t, "the used containers are gone", func() bool {
+		for _, container := range p.Containers() {
 			if container.ID == used[0][1] || container.ID == used[1][1] {
 				return false
 			}
@@ -53,17 +49,17 @@ func TestAWaitingContainerHoldsNoLockAndSeesAReplacedDatabase(t *testing.T) {
 	c := p.serve("--log-level", "debug")
 	count := args{"sql": "select count(*) from {{ ref('raw_plans') }}"}
 	before := c.call(t, "dbt_show", count).mustSucceed().field("rows")
-	c.awaitLog(t, "container is waiting", 2)
+	c.AwaitLog("container is waiting", 2)
 
-	database, err := os.OpenFile(p.path(exampleDB), os.O_RDWR, 0)
-	p.must(err)
+	database, err := os.OpenFile(p.Path(harness.ExampleDB), os.O_RDWR, 0)
+	p.Must(err)
 	if err := syscall.FcntlFlock(database.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK}); err != nil {
 		t.Errorf("a writer can't take DuckDB's lock: %v", err)
 	}
-	p.must(database.Close())
+	p.Must(database.Close())
 
-	lines := strings.SplitAfter(p.read("seeds/raw_plans.csv"), "\n")
-	p.write("seeds/raw_plans.csv", lines[0]+lines[1])
+	lines := strings.SplitAfter(p.Read("seeds/raw_plans.csv"), "\n")
+	p.Write("seeds/raw_plans.csv", lines[0]+lines[1])
 	p.job("seed", "--select", "raw_plans").mustSucceed()
 	if after := c.call(t, "dbt_show", count).mustSucceed().field("rows"); after != "[[1]]" || after == before {
 		t.Errorf("rows = %s after the seed, and %s before", after, before)
@@ -74,15 +70,15 @@ func TestADerivedParseIsReplacedWhenIdle(t *testing.T) {
 	t.Parallel()
 	p := newExample(t)
 	c := p.serve("--log-level", "debug")
-	c.awaitLog(t, "container is waiting", 1)
-	p.write("models/added.sql", "select 1 as id")
-	c.awaitLog(t, "container is waiting", 2)
+	c.AwaitLog("container is waiting", 1)
+	p.Write("models/added.sql", "select 1 as id")
+	c.AwaitLog("container is waiting", 2)
 
 	ls := func() result { return c.call(t, "dbt_ls", args{"models": "added"}).mustSucceed() }
 	if first, second := ls(), ls(); first.Cached || !second.Cached {
 		t.Fatalf("cached = %v, then %v", first.Cached, second.Cached)
 	}
-	c.awaitLog(t, "a clean parse replaced the derived one", 1)
+	c.AwaitLog("a clean parse replaced the derived one", 1)
 	if ls().Cached {
 		t.Error("an answer from the derived parse outlived it")
 	}
@@ -97,14 +93,14 @@ func TestDamagedCachesAreRebuilt(t *testing.T) {
 	}
 
 	damaged := 0
-	p.must(filepath.WalkDir(filepath.Join(p.state, "cache"), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() || len(p.read(path)) == 0 {
+	p.Must(filepath.WalkDir(filepath.Join(p.State, "cache"), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() || len(p.Read(path)) == 0 {
 			return err
 		}
-		data := []byte(p.read(path))
+		data := []byte(p.Read(path))
 		data[len(data)/2] ^= 1
 		damaged++
-		p.must(os.Remove(path))
+		p.Must(os.Remove(path))
 		return os.WriteFile(path, data, 0o444)
 	}))
 	if rebuilt := p.job("ls").mustSucceed(); damaged == 0 || rebuilt.Cached || rebuilt.field("nodes") != want {

@@ -15,6 +15,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/dbtbox/dbtbox/sandbox/pgtest"
+	"github.com/dbtbox/dbtbox/test/internal/harness"
 )
 
 // postgresProfile returns a profiles.yml for db, which takes the password from a variable.
@@ -28,9 +29,9 @@ func postgresProfile(name string, db *pgtest.DB) string {
 func (p *project) onPostgres(profile string) *pgtest.DB {
 	p.t.Helper()
 	db := pgtest.New(p.t)
-	p.must(os.RemoveAll(p.path("profiles.yml")))
-	p.write(filepath.Join(p.home, ".dbt/profiles.yml"), postgresProfile(profile, db))
-	p.env = append(p.env, "PG_PASSWORD="+db.Password)
+	p.Must(os.RemoveAll(p.Path("profiles.yml")))
+	p.Write(filepath.Join(p.Home, ".dbt/profiles.yml"), postgresProfile(profile, db))
+	p.Env = append(p.Env, "PG_PASSWORD="+db.Password)
 	return db
 }
 
@@ -78,13 +79,13 @@ func TestUnitTestsOnPostgresFailOrAreSkippedHonestly(t *testing.T) {
 	t.Parallel()
 	p := tiny(t, "", "select 1.5::numeric(4, 2) as n, 'a'::varchar(3) as s")
 	p.onPostgres("tiny")
-	p.write("models/m.yml", `unit_tests:
+	p.Write("models/m.yml", `unit_tests:
   - {name: right, model: m, given: [], expect: {rows: [{n: 1.5, s: a}]}}
   - {name: wrong, model: m, given: [], expect: {rows: [{n: 2.5, s: a}]}}`)
 	if r := p.job("test").mustFail("tests_failed", "wrong"); r.field("counts") != `{"fail":1,"pass":1}` {
 		t.Errorf("test: %s", r.raw)
 	}
-	p.write("macros/unit.sql", "{% materialization unit, default %}{% do run_query('create table t ()') %}{% endmaterialization %}")
+	p.Write("macros/unit.sql", "{% materialization unit, default %}{% do run_query('create table t ()') %}{% endmaterialization %}")
 	r := p.job("test").mustSucceed()
 	wantPhrases(t, r.raw, `"counts":{"skipped":2}`, "dbtbox test --hooks --select unit_test:right")
 }
@@ -97,14 +98,14 @@ func TestNoJobOfAnAgentWritesToPostgresOrLearnsThePassword(t *testing.T) {
 	db.Exec(t, `create table t as select 1 as a; create sequence s;
 		create function wipe() returns void language sql as 'delete from t'`)
 	db.Admin(t, "alter role "+db.User+" superuser") // so that only the gateway stands in the way
-	p.write("macros/purge.sql", `{% macro purge() %}{% if execute %}{% do run_query("commit; delete from t; commit") %}{% endif %}{% endmacro %}`)
-	p.write("macros/each.sql", `{% macro each() %}{% if execute %}{% do adapter.execute("select 1", fetch=true) %}
+	p.Write("macros/purge.sql", `{% macro purge() %}{% if execute %}{% do run_query("commit; delete from t; commit") %}{% endif %}{% endmacro %}`)
+	p.Write("macros/each.sql", `{% macro each() %}{% if execute %}{% do adapter.execute("select 1", fetch=true) %}
 		{% do adapter.connections.get_thread_connection().handle.lobject(0, "w") %}{% endif %}{% endmacro %}`)
-	p.write("tests/stored.sql", "{{ config(store_failures=true, severity='warn') }} select * from t")
+	p.Write("tests/stored.sql", "{{ config(store_failures=true, severity='warn') }} select * from t")
 	for i, write := range []string{"nextval('s')", "wipe()::text", "lo_create(0)", "set_config('transaction_read_only', null, true)", "pg_advisory_lock(1)::text"} {
-		p.write(fmt.Sprintf("tests/writes_%d.sql", i), "select "+write)
+		p.Write(fmt.Sprintf("tests/writes_%d.sql", i), "select "+write)
 	}
-	p.write("dbt_project.yml", p.read("dbt_project.yml")+"on-run-end: ['drop table t']\n")
+	p.Write("dbt_project.yml", p.Read("dbt_project.yml")+"on-run-end: ['drop table t']\n")
 	before := db.Dump(t)
 	c := p.serve("--log-level", "debug")
 
@@ -133,21 +134,21 @@ func TestNoJobOfAnAgentWritesToPostgresOrLearnsThePassword(t *testing.T) {
 	// A running job holds all that it will ever get. The state folder has its mounted files.
 	go c.CallTool(t.Context(), &sdk.CallToolParams{Name: "dbt_show", Arguments: args{"sql": "select pg_sleep(600)"}}) //nolint:errcheck // it is abandoned
 	awaitQuery(t, db, "pg_sleep(600)")
-	for _, box := range p.containers() {
-		if inspected, err := engine(t).ContainerInspect(t.Context(), box.ID); err == nil { // an earlier job's may be going
+	for _, box := range p.Containers() {
+		if inspected, err := p.Engine.ContainerInspect(t.Context(), box.ID); err == nil { // an earlier job's may be going
 			data, _ := json.Marshal(inspected)
 			said.Write(data)
 		}
 	}
-	p.must(filepath.WalkDir(p.state, func(path string, _ fs.DirEntry, _ error) error {
+	p.Must(filepath.WalkDir(p.State, func(path string, _ fs.DirEntry, _ error) error {
 		data, _ := os.ReadFile(path) // it may be a folder, or gone
 		said.Write(data)
 		return nil
 	}))
-	if strings.Contains(said.String()+c.stderr.String(), db.Password) {
+	if strings.Contains(said.String()+c.Log(), db.Password) {
 		t.Error("the password is in a result, a container's configuration, the state folder or the log")
 	}
-	p.must(c.stdin.Close())
+	p.Must(c.Stdin.Close())
 }
 
 func TestAnExecutionJobOnPostgresHasNoPasswordEither(t *testing.T) {
@@ -163,7 +164,7 @@ func TestAnExecutionJobOnPostgresHasNoPasswordEither(t *testing.T) {
 // awaitQuery returns once the server runs a query that has the text.
 func awaitQuery(t *testing.T, db *pgtest.DB, text string) {
 	t.Helper()
-	eventually(t, "the server runs "+text, func() bool {
+	harness.Eventually(t, "the server runs "+text, func() bool {
 		return len(db.Admin(t, "select 1 from pg_stat_activity where datname = current_database() and application_name = 'dbt' and state = 'active' and strpos(query, '"+text+"') > 0")) > 0
 	})
 }
@@ -172,7 +173,7 @@ func TestAJobsQueryAndConnectionsEndWithIt(t *testing.T) {
 	t.Parallel()
 	p := tiny(t, "", "select 1")
 	db := p.onPostgres("tiny")
-	p.env = append(p.env, "DBTBOX_POOL_SIZE=0", "DBTBOX_POSTGRES_MAX_ROWS=100")
+	p.Env = append(p.Env, "DBTBOX_POOL_SIZE=0", "DBTBOX_POSTGRES_MAX_ROWS=100")
 	c := p.serve()
 	const noConnections = "not exists (select from pg_stat_activity where datname = current_database() and application_name = 'dbt')"
 	sleep := &sdk.CallToolParams{Name: "dbt_show", Arguments: args{"sql": "select pg_sleep(600)"}}
@@ -193,7 +194,7 @@ func TestAJobsQueryAndConnectionsEndWithIt(t *testing.T) {
 
 	go c.CallTool(t.Context(), sleep) //nolint:errcheck // its server is killed
 	awaitQuery(t, db, "pg_sleep")
-	p.must(c.process.Process.Signal(syscall.SIGKILL))
+	c.Signal(syscall.SIGKILL)
 	db.Await(t, noConnections)
 }
 
@@ -201,8 +202,8 @@ func TestAProfileInTheProjectWorksOnlyWhilePinned(t *testing.T) {
 	t.Parallel()
 	db := pgtest.New(t)
 	p := tiny(t, "", "select 1")
-	p.write("profiles.yml", postgresProfile("tiny", db))
-	p.env = []string{"PG_PASSWORD=" + db.Password}
+	p.Write("profiles.yml", postgresProfile("tiny", db))
+	p.Env = []string{"PG_PASSWORD=" + db.Password}
 	mustBeDenied := func() {
 		t.Helper()
 		if r := p.job("debug").mustFail("denied", "dbtbox trust"); r.exit != 3 {
@@ -211,22 +212,22 @@ func TestAProfileInTheProjectWorksOnlyWhilePinned(t *testing.T) {
 	}
 	mustBeDenied()
 
-	asked := p.cli("trust") // with nobody to answer
-	wantPhrases(t, asked.stdout, `dev: host = "127.0.0.1"`, "ca.crt", "PG_PASSWORD")
-	if asked.exit != 2 || strings.Contains(asked.stdout, db.Password) {
+	asked := p.CLI("trust") // with nobody to answer
+	wantPhrases(t, asked.Stdout, `dev: host = "127.0.0.1"`, "ca.crt", "PG_PASSWORD")
+	if asked.Exit != 2 || strings.Contains(asked.Stdout, db.Password) {
 		t.Errorf("%+v", asked)
 	}
 	mustBeDenied()
 
-	agree := p.command("trust")
+	agree := p.Command("trust")
 	agree.Stdin = strings.NewReader("Y\r\n")
-	p.must(agree.Run())
+	p.Must(agree.Run())
 	p.job("debug").mustSucceed()
 
-	pinned := p.read("profiles.yml")
-	p.write("profiles.yml", pinned+"\n# edited")
+	pinned := p.Read("profiles.yml")
+	p.Write("profiles.yml", pinned+"\n# edited")
 	mustBeDenied()
-	wantPhrases(t, p.cli("trust", "--yes", "--format", "json").stdout, `"trusted":true`, `"variables":["PG_PASSWORD"]`)
-	wantPhrases(t, p.cli("trust", "--revoke").stdout, "no longer pinned")
+	wantPhrases(t, p.CLI("trust", "--yes", "--format", "json").Stdout, `"trusted":true`, `"variables":["PG_PASSWORD"]`)
+	wantPhrases(t, p.CLI("trust", "--revoke").Stdout, "no longer pinned")
 	mustBeDenied()
 }

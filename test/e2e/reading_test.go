@@ -12,10 +12,10 @@ func TestLsPagesALargeProject(t *testing.T) {
 	p := newExample(t)
 	yaml := "models:\n"
 	for i := range 60 {
-		p.write(fmt.Sprintf("models/many/m%d.sql", i), "select 1 as a, 2 as b")
+		p.Write(fmt.Sprintf("models/many/m%d.sql", i), "select 1 as a, 2 as b")
 		yaml += fmt.Sprintf("  - {name: m%d, columns: [{name: a, data_tests: [unique, not_null]}, {name: b, data_tests: [unique]}]}\n", i)
 	}
-	p.write("models/many/many.yml", yaml)
+	p.Write("models/many/many.yml", yaml)
 	c := p.serve()
 
 	var all []string
@@ -37,9 +37,9 @@ func TestLsPagesALargeProject(t *testing.T) {
 func TestEachReadOnlyToolAnswers(t *testing.T) {
 	t.Parallel()
 	p := newBuiltExample(t)
-	p.write("tests/few_rides.sql", "select ride_id, fare from {{ ref('rides') }} where ride_id <= 2 order by 1")
-	p.write("models/staging/stg_env.sql", "select '{{ env_var('SHOWN') }}-{{ env_var('WITHHELD', 'default') }}' as v")
-	p.env = []string{"SHOWN=shown", "WITHHELD=withheld"}
+	p.Write("tests/few_rides.sql", "select ride_id, fare from {{ ref('rides') }} where ride_id <= 2 order by 1")
+	p.Write("models/staging/stg_env.sql", "select '{{ env_var('SHOWN') }}-{{ env_var('WITHHELD', 'default') }}' as v")
+	p.Env = []string{"SHOWN=shown", "WITHHELD=withheld"}
 	c := p.serve("--env", "SHOWN")
 
 	if r := c.call(t, "dbt_parse", nil).mustSucceed(); !strings.Contains(r.field("counts"), `"model":8`) {
@@ -78,12 +78,12 @@ func TestErrorsNameTheirFileAndLine(t *testing.T) {
 		{"models/staging/_staging.yml", "models:\n  - name: a\n   bad: indent", "Syntax error", 3},
 		{"dbt_project.yml", "name: bikeshare\n\tprofile: tabbed", "dbt_project.yml", 2},
 	} {
-		was := p.read(tc.file)
-		p.write(tc.file, tc.content)
+		was := p.Read(tc.file)
+		p.Write(tc.file, tc.content)
 		r := c.call(t, "dbt_parse", nil).mustFail("dbt_error", tc.phrase)
-		if r.Error.File != tc.file || r.Error.Line != tc.line || strings.Contains(r.raw, p.root) || strings.Contains(r.raw, "/box/") {
+		if r.Error.File != tc.file || r.Error.Line != tc.line || strings.Contains(r.raw, p.Root) || strings.Contains(r.raw, "/box/") {
 			t.Errorf("want %s:%d, got %s", tc.file, tc.line, r.raw)
 		}
-		p.write(tc.file, was)
+		p.Write(tc.file, was)
 	}
 }

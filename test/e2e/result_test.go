@@ -5,18 +5,13 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+
+	"github.com/dbtbox/dbtbox/test/internal/harness"
 )
 
 // A result is a job's result, from either the command line or MCP.
 type result struct {
-	JobID    string   `json:"job_id"`
-	Status   string   `json:"status"`
-	Cached   bool     `json:"cached"`
-	Warnings []string `json:"warnings"`
-	Error    struct {
-		Code, Message, Hint, File string
-		Line                      int
-	} `json:"error"`
+	harness.Envelope
 
 	t    *testing.T
 	raw  string // the JSON
@@ -27,7 +22,7 @@ type result struct {
 func decodeResult(t *testing.T, data []byte, text string) result {
 	t.Helper()
 	r := result{t: t, raw: string(data), text: text}
-	if err := json.Unmarshal(data, &r); err != nil {
+	if err := json.Unmarshal(data, &r.Envelope); err != nil {
 		t.Fatalf("no result: %v\n%s\n%s", err, data, text)
 	}
 	return r

@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	dockerimage "github.com/docker/docker/api/types/image"
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/dbtbox/dbtbox/cmd/dbtbox/clients"
 	"github.com/dbtbox/dbtbox/cmd/dbtbox/doctor"
@@ -20,49 +19,45 @@ import (
 	"github.com/dbtbox/dbtbox/sandbox"
 	dockerengine "github.com/dbtbox/dbtbox/sandbox/docker"
 	"github.com/dbtbox/dbtbox/sandbox/probe"
+	"github.com/dbtbox/dbtbox/test/internal/harness"
 )
 
 func TestWhatRegisterPrintsGivesAnAgentItsFirstAnswer(t *testing.T) {
 	t.Parallel()
 	p := tiny(t, `{{ env_var("DB", ":memory:") }}`, "select 7 as n")
-	odd := filepath.Join(p.root, `it's a "café"`)
-	p.must(os.Rename(p.dir, odd))
-	p.dir, p.env = odd, []string{"DB=:memory:", "DBTBOX_POOL_SIZE=0"}
+	odd := filepath.Join(p.Root, `it's a "café"`)
+	p.Must(os.Rename(p.Dir, odd))
+	p.Dir, p.Env = odd, []string{"DB=:memory:", "DBTBOX_POOL_SIZE=0"}
 
-	out := p.cli("register", "claude-desktop")
+	out := p.CLI("register", "claude-desktop")
 	var file struct{ MCPServers map[string]clients.Server }
-	if err := json.Unmarshal([]byte(out.stdout), &file); err != nil || !strings.Contains(out.stderr, "uses DB from this shell") {
+	if err := json.Unmarshal([]byte(out.Stdout), &file); err != nil || !strings.Contains(out.Stderr, "uses DB from this shell") {
 		t.Fatalf("%v: %+v", err, out)
 	}
 
 	// A desktop client starts it in another folder, with next to no environment.
 	server := file.MCPServers["dbtbox"]
 	cmd := exec.Command(server.Command, server.Args...)
-	cmd.Dir, cmd.Env = "/", []string{"HOME=" + p.home}
+	cmd.Dir, cmd.Env = "/", []string{"HOME=" + p.Home}
 	for name, value := range server.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	session, err := sdk.NewClient(&sdk.Implementation{Name: "e2e"}, nil).Connect(t.Context(), &sdk.CommandTransport{Command: cmd}, nil)
-	p.must(err)
-	defer session.Close()
-	res, err := session.CallTool(t.Context(), &sdk.CallToolParams{Name: "dbt_show", Arguments: args{"models": "m"}})
-	p.must(err)
-	if data, _ := json.Marshal(res.StructuredContent); !strings.Contains(string(data), `"rows":[[7]]`) {
-		t.Errorf("got %s", data)
+	reply, err := harness.Serve(t, cmd).Call(t.Context(), "dbt_show", args{"models": "m"}, nil)
+	p.Must(err)
+	if !strings.Contains(string(reply.JSON), `"rows":[[7]]`) {
+		t.Errorf("got %s", reply.JSON)
 	}
 }
 
 func TestRegisterRefusesWhatCouldNotWorkSafely(t *testing.T) {
 	t.Parallel()
 	p := tiny(t, ":memory:", "select 1")
-	p.write("dbtbox", p.read(binary))
-	p.must(os.Chmod(p.path("dbtbox"), 0o755))
-	inside := p.command("register")
-	inside.Path = p.path("dbtbox")
+	p.Write("dbtbox", p.Read(p.Binary))
+	p.Must(os.Chmod(p.Path("dbtbox"), 0o755))
 	var said []byte
 	// A process that another test is starting may still hold the copy open for writing.
-	eventually(t, "the copy can be run", func() bool {
-		cmd := exec.Cmd{Path: inside.Path, Args: inside.Args, Dir: inside.Dir, Env: inside.Env}
+	harness.Eventually(t, "the copy can be run", func() bool {
+		cmd := p.Program(p.Path("dbtbox"), "register")
 		said, _ = cmd.CombinedOutput()
 		return cmd.ProcessState != nil
 	})
@@ -71,10 +66,10 @@ func TestRegisterRefusesWhatCouldNotWorkSafely(t *testing.T) {
 	}
 	for want, flags := range map[string][]string{
 		"choose from claude-code": {"emacs"},
-		"dbt_project.yml":         {"--project-dir", p.home},
+		"dbt_project.yml":         {"--project-dir", p.Home},
 		"no usable target":        {"--target", "absent"},
 	} {
-		if out := p.cli(append([]string{"register"}, flags...)...); out.exit != 2 || out.stdout != "" || !strings.Contains(out.stderr, want) {
+		if out := p.CLI(append([]string{"register"}, flags...)...); out.Exit != 2 || out.Stdout != "" || !strings.Contains(out.Stderr, want) {
 			t.Errorf("%v: got %+v, want %q", flags, out, want)
 		}
 	}
@@ -83,42 +78,42 @@ func TestRegisterRefusesWhatCouldNotWorkSafely(t *testing.T) {
 func TestImageBuildTakesTheProfilesAdapterAndSaysWhatToSave(t *testing.T) {
 	t.Parallel()
 	p := tiny(t, ":memory:", "select 1")
-	if out := p.cli("image", "build"); out.stdout != image+"\n" || strings.Contains(out.stderr, "Save this") {
+	if out := p.CLI("image", "build"); out.Stdout != harness.Image(t)+"\n" || strings.Contains(out.Stderr, "Save this") {
 		t.Errorf("with no flags: %+v", out)
 	}
 
 	// A real build takes minutes, so the engine is given the default image under the expected tag.
 	// `make test-matrix` and `make test-adapters` build real ones.
 	want := images.Recipe{Adapters: []string{"redshift"}, DBTVersion: "1.11", Packages: []string{"stand-in-" + rand.Text()}}
-	p.must(engine(t).ImageTag(t.Context(), image, want.Tag()))
-	t.Cleanup(func() { _, _ = engine(t).ImageRemove(context.Background(), want.Tag(), dockerimage.RemoveOptions{}) })
-	p.write(filepath.Join(p.home, ".dbt/profiles.yml"), "tiny: {outputs: {default: {type: redshift, dbname: d, schema: s}}}")
+	p.Must(p.Engine.ImageTag(t.Context(), harness.Image(t), want.Tag()))
+	t.Cleanup(func() { _, _ = p.Engine.ImageRemove(context.Background(), want.Tag(), dockerimage.RemoveOptions{}) })
+	p.Write(filepath.Join(p.Home, ".dbt/profiles.yml"), "tiny: {outputs: {default: {type: redshift, dbname: d, schema: s}}}")
 
 	var made struct {
 		Images []string
 		Save   string
 	}
-	out := p.cli("image", "build", "--dbt-version", want.DBTVersion, "--package", want.Packages[0], "--format", "json")
-	file := filepath.Join(p.home, ".config/dbtbox/config.yaml")
-	if err := json.Unmarshal([]byte(out.stdout), &made); err != nil || made.Images[0] != want.Tag() || !strings.Contains(out.stderr, file) {
+	out := p.CLI("image", "build", "--dbt-version", want.DBTVersion, "--package", want.Packages[0], "--format", "json")
+	file := filepath.Join(p.Home, ".config/dbtbox/config.yaml")
+	if err := json.Unmarshal([]byte(out.Stdout), &made); err != nil || made.Images[0] != want.Tag() || !strings.Contains(out.Stderr, file) {
 		t.Fatalf("with flags: %v: %+v", err, out)
 	}
-	p.env = []string{"DBTBOX_IMAGE_DBT_VERSION="} // the suite's own would beat the file
-	p.write(file, made.Save)
-	p.serve("--log-level", "debug").awaitLog(t, "container started", 1)
-	if got := p.containers()[0].Image; !strings.HasSuffix(got, made.Images[0]) {
+	p.Env = []string{"DBTBOX_IMAGE_DBT_VERSION="} // the suite's own would beat the file
+	p.Write(file, made.Save)
+	p.serve("--log-level", "debug").AwaitLog("container started", 1)
+	if got := p.Containers()[0].Image; !strings.HasSuffix(got, made.Images[0]) {
 		t.Errorf("jobs run in %s, not in %s", got, made.Images[0])
 	}
 }
 
 func TestDoctorPassesAWorkingProject(t *testing.T) {
 	t.Parallel()
-	out := tiny(t, ":memory:", "select 1").cli("doctor", "--format", "json")
+	out := tiny(t, ":memory:", "select 1").CLI("doctor", "--format", "json")
 	var report struct {
 		OK     bool
 		Checks []doctor.Check
 	}
-	if err := json.Unmarshal([]byte(out.stdout), &report); err != nil || !report.OK || out.exit != 0 {
+	if err := json.Unmarshal([]byte(out.Stdout), &report); err != nil || !report.OK || out.Exit != 0 {
 		t.Fatalf("%v: %+v", err, out)
 	}
 	var names []string
@@ -136,11 +131,11 @@ func TestDoctorFailsWithAFix(t *testing.T) {
 	t.Parallel()
 	p := tiny(t, ":memory:", "select 1")
 	for variable, want := range map[string]string{
-		"DBTBOX_ENGINE_HOST=unix://" + p.root + "/absent.sock": "Fix: Start Docker",
+		"DBTBOX_ENGINE_HOST=unix://" + p.Root + "/absent.sock": "Fix: Start Docker",
 		"DBTBOX_LIMITS_JOBS=0":                                 "failed   settings   limits.jobs",
 	} {
-		p.env = []string{variable}
-		if out := p.cli("doctor"); out.exit != 2 || !strings.Contains(out.stdout, want) {
+		p.Env = []string{variable}
+		if out := p.CLI("doctor"); out.Exit != 2 || !strings.Contains(out.Stdout, want) {
 			t.Errorf("%s: got %+v, want %q", variable, out, want)
 		}
 	}
@@ -162,7 +157,7 @@ func TestTheProbeSeesWhatAnEngineDrops(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer e.Close()
-	found, err := probe.Run(t.Context(), lax{e}, sandbox.Spec{Image: image, Runtime: os.Getenv("DBTBOX_ENGINE_RUNTIME")}, t.TempDir())
+	found, err := probe.Run(t.Context(), lax{e}, sandbox.Spec{Image: harness.Image(t), Runtime: os.Getenv("DBTBOX_ENGINE_RUNTIME")}, t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}

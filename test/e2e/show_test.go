@@ -8,9 +8,9 @@ import (
 func TestShow(t *testing.T) {
 	t.Parallel()
 	p := newBuiltExample(t)
-	p.write("macros/noisy.sql", `{% macro noisy() %}{% do print("NOISE") %}{% do log("NOISE", info=true) %}1{% endmacro %}`)
-	p.write("seeds/unloaded.csv", "id,label\n1,it's\n2,\n")
-	p.write("data/outside_seeds.csv", "n\n42\n")
+	p.Write("macros/noisy.sql", `{% macro noisy() %}{% do print("NOISE") %}{% do log("NOISE", info=true) %}1{% endmacro %}`)
+	p.Write("seeds/unloaded.csv", "id,label\n1,it's\n2,\n")
+	p.Write("data/outside_seeds.csv", "n\n42\n")
 	before := p.fingerprint()
 	c := p.serve()
 
@@ -38,7 +38,7 @@ func TestShow(t *testing.T) {
 			name: "SQL in models, with its own limit, alarming words and noise",
 			args: args{
 				"models": "select {{ noisy() }} + {{ var('n') }} as credit_limit, 'failed' from range(9) t(i), (select 'delete' as kind) where kind = 'delete' limit 2",
-				"vars":   "n: 4", "output": "json", "project_dir": ".", "profiles_dir": p.dir,
+				"vars":   "n: 4", "output": "json", "project_dir": ".", "profiles_dir": p.Dir,
 			},
 			rows: `[[5,"failed"],[5,"failed"]]`,
 		},
@@ -70,11 +70,11 @@ func TestShow(t *testing.T) {
 func TestALargeSortSpillsUntilScratchSpaceIsFull(t *testing.T) {
 	t.Parallel()
 	p := newExample(t)
-	p.edit("profiles.yml", "type: duckdb", "type: duckdb\n      config_options: {memory_limit: 60MB, threads: 1}")
+	p.Edit("profiles.yml", "type: duckdb", "type: duckdb\n      config_options: {memory_limit: 60MB, threads: 1}")
 	const sort = "select max(n) from (select row_number() over (order by md5(i::varchar)) as n from range(2000000) t(i))"
 	if rows := p.job("show", "--inline", sort).mustSucceed().field("rows"); rows != "[[2000000]]" {
 		t.Errorf("rows = %s", rows)
 	}
-	p.env = []string{"DBTBOX_LIMITS_SCRATCH=4MiB"}
+	p.Env = []string{"DBTBOX_LIMITS_SCRATCH=4MiB"}
 	p.job("show", "--inline", sort).mustFail("limit_exceeded", "limits.scratch")
 }

@@ -26,6 +26,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/dbtbox/dbtbox/test/internal/harness"
 )
 
 const fakesnowVersion = "0.12.1"
@@ -68,10 +70,7 @@ func startSnowflake(t *testing.T) *snowflake {
 }
 
 func startFakesnow(t *testing.T) *url.URL {
-	venv, err := filepath.Abs("../../.tools/fakesnow-" + fakesnowVersion)
-	if err != nil {
-		t.Fatal(err)
-	}
+	venv := harness.InRepository(".tools/fakesnow-" + fakesnowVersion)
 	if _, err := os.Stat(venv + "/bin/fakesnow"); err != nil {
 		for _, command := range [][]string{
 			{"python3", "-m", "venv", "--clear", venv},
@@ -126,11 +125,11 @@ func TestAdapterSnowflakeEndToEnd(t *testing.T) {
 		s.target("reader", "user: reader, private_key_path: ~/key.p8"),
 		s.target("browser", "user: person, authenticator: externalbrowser"))
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	p.must(err)
+	p.Must(err)
 	der, err := x509.MarshalPKCS8PrivateKey(key)
-	p.must(err)
-	p.write(p.home+"/key.p8", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})))
-	p.env = []string{"DBTBOX_READ_TARGET=reader"}
+	p.Must(err)
+	p.Write(p.Home+"/key.p8", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})))
+	p.Env = []string{"DBTBOX_READ_TARGET=reader"}
 	before := p.fingerprint()
 
 	p.job("build", "-s", "+totals").mustSucceed()
@@ -164,7 +163,7 @@ func TestAdapterSnowflakeEndToEnd(t *testing.T) {
 	}
 	p.mustBeUnchanged(before)
 
-	p.edit("models/orders.sql", "10", "100")
+	p.Edit("models/orders.sql", "10", "100")
 	if rows := agent.call(t, "dbt_show", args{"models": "totals", "as_if_built": true}).mustSucceed().field("rows"); rows != "[[105]]" {
 		t.Errorf("as if built, the rows are %s", rows)
 	}
@@ -175,16 +174,16 @@ func TestAdapterSnowflakeEndToEnd(t *testing.T) {
 	}
 	s.mustHaveSeen(t, "reader SNOWFLAKE_JWT <nil>")
 
-	p.must(agent.Close())
-	keyLine := strings.Split(p.read(p.home+"/key.p8"), "\n")[5]
-	p.must(filepath.WalkDir(p.state, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() && (strings.Contains(p.read(path), warehouseSecret) || strings.Contains(p.read(path), keyLine)) {
+	p.Must(agent.Close())
+	keyLine := strings.Split(p.Read(p.Home+"/key.p8"), "\n")[5]
+	p.Must(filepath.WalkDir(p.State, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() && (strings.Contains(p.Read(path), warehouseSecret) || strings.Contains(p.Read(path), keyLine)) {
 			t.Errorf("%s holds a credential", path)
 		}
 		return err
 	}))
 
-	p.env = []string{"DBTBOX_READ_TARGET=browser"}
+	p.Env = []string{"DBTBOX_READ_TARGET=browser"}
 	p.job("show", "-s", "orders").mustFail("unavailable", "externalbrowser", "key pair")
 	p.job("run", "--target", "browser").mustFail("unavailable", "externalbrowser")
 	p.job("compile", "-s", "totals").mustSucceed()

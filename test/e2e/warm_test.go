@@ -27,15 +27,15 @@ type editor struct {
 
 // quietly rewrites a file, and puts its modification time back.
 func (e *editor) quietly(name, old, with string) {
-	info, err := os.Stat(e.path(name))
-	e.must(err)
-	e.edit(name, old, with)
-	e.must(os.Chtimes(e.path(name), info.ModTime(), info.ModTime()))
+	info, err := os.Stat(e.Path(name))
+	e.Must(err)
+	e.Edit(name, old, with)
+	e.Must(os.Chtimes(e.Path(name), info.ModTime(), info.ModTime()))
 }
 
 // toggle swaps one text for the other, whichever the file has.
 func (e *editor) toggle(name, a, b string) {
-	if !strings.Contains(e.read(name), a) {
+	if !strings.Contains(e.Read(name), a) {
 		a, b = b, a
 	}
 	e.quietly(name, a, b)
@@ -45,7 +45,7 @@ func (e *editor) addLeaf() {
 	e.serial++
 	parent := []string{"rides", "stg_plans", "int_ride_fares"}[e.random.IntN(3)]
 	e.leaf = fmt.Sprintf("models/marts/leaf_%d.sql", e.serial)
-	e.write(e.leaf, fmt.Sprintf("select {{ var('n', 0) }} as n from {{ ref('%s') }}", parent))
+	e.Write(e.leaf, fmt.Sprintf("select {{ var('n', 0) }} as n from {{ ref('%s') }}", parent))
 }
 
 var edits = map[string]func(*editor){
@@ -63,13 +63,13 @@ var edits = map[string]func(*editor){
 	"a rename": func(e *editor) {
 		e.serial++
 		renamed := fmt.Sprintf("models/staging/moved_%d.sql", e.serial)
-		e.must(os.Rename(e.path(e.leaf), e.path(renamed)))
+		e.Must(os.Rename(e.Path(e.leaf), e.Path(renamed)))
 		e.leaf = renamed
 	},
 	"a deletion": func(e *editor) {
-		e.must(os.Remove(e.path(e.leaf)))
+		e.Must(os.Remove(e.Path(e.leaf)))
 		e.leaf = "models/spare.sql"
-		e.write(e.leaf, "select 1 as id")
+		e.Write(e.leaf, "select 1 as id")
 	},
 }
 
@@ -80,8 +80,8 @@ func TestWarmAnswersEqualColdStockDbts(t *testing.T) {
 		t.Logf("seed %d", seed)
 	}
 	e := &editor{project: newExample(t), random: rand.New(rand.NewPCG(seed, 0))}
-	e.write("models/spaced.sql", "select 'a b' as label -- note\n, 2 as two\n")
-	e.write("models/spaced.yml", "models: [{name: spaced, config: {tags: [one]}, columns: [{name: label, data_tests: [not_null]}]}]")
+	e.Write("models/spaced.sql", "select 'a b' as label -- note\n, 2 as two\n")
+	e.Write("models/spaced.yml", "models: [{name: spaced, config: {tags: [one]}, columns: [{name: label, data_tests: [not_null]}]}]")
 	e.addLeaf()
 	c := e.serve()
 	c.call(t, "dbt_parse", nil).mustSucceed()
@@ -94,8 +94,8 @@ func TestWarmAnswersEqualColdStockDbts(t *testing.T) {
 	var commands [][]string
 	ask := func(edit string) {
 		vars, _ := json.Marshal(e.vars)
-		dir := filepath.Join(e.root, fmt.Sprint("copy-", len(rounds)))
-		e.must(os.CopyFS(dir, os.DirFS(e.dir)))
+		dir := filepath.Join(e.Root, fmt.Sprint("copy-", len(rounds)))
+		e.Must(os.CopyFS(dir, os.DirFS(e.Dir)))
 		commands = append(commands, []string{"compile", "--project-dir", dir, "--vars", strings.Replace(string(vars), "null", "{}", 1)})
 		rounds = append(rounds, round{
 			edit:    edit,
@@ -110,16 +110,16 @@ func TestWarmAnswersEqualColdStockDbts(t *testing.T) {
 	broken := e.random.IntN(len(names))
 	for i, name := range names {
 		if i == broken {
-			parent := e.path("models/staging/stg_plans.sql")
-			aside := filepath.Join(e.root, "aside.sql")
-			e.must(os.Rename(parent, aside))
+			parent := e.Path("models/staging/stg_plans.sql")
+			aside := filepath.Join(e.Root, "aside.sql")
+			e.Must(os.Rename(parent, aside))
 			ask("a parent is deleted")
-			e.must(os.Rename(aside, parent))
+			e.Must(os.Rename(aside, parent))
 		}
 		edits[name](e)
 		ask(name)
 	}
-	e.must(c.Close())
+	e.Must(c.Close())
 
 	e.stock(commands...)
 	for _, r := range rounds {

@@ -1,0 +1,48 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/client"
+
+	"github.com/dbtbox/dbtbox/runner/owner"
+	"github.com/dbtbox/dbtbox/sandbox/docker"
+)
+
+// ConnectEngine returns a client of the engine at host, or with no host, of the one that the suite is aimed at.
+func ConnectEngine(tb testing.TB, host string) *client.Client {
+	tb.Helper()
+	found, err := docker.Connect(cmp.Or(host, os.Getenv("DBTBOX_ENGINE_HOST")))
+	Must(tb, err)
+	defer found.Close()
+	api, err := client.NewClientWithOpts(client.FromEnv, client.WithHost(found.Endpoint().Host), client.WithAPIVersionNegotiation())
+	Must(tb, err)
+	tb.Cleanup(func() { api.Close() })
+	return api
+}
+
+// Containers lists, in any state, the containers of the project's state folder, and no others.
+func (p *Project) Containers() []container.Summary {
+	p.tb.Helper()
+	// The test's own context has ended by the time of a clean-up.
+	found, err := p.Engine.ContainerList(context.Background(), container.ListOptions{
+		All: true, Filters: filters.NewArgs(filters.Arg("label", "dbtbox.realm="+owner.Realm(p.State))),
+	})
+	p.Must(err)
+	return found
+}
+
+// MustHaveNothingLeft checks that the operator's processes left no container and no folder.
+func (p *Project) MustHaveNothingLeft() {
+	p.tb.Helper()
+	owners, err := os.ReadDir(filepath.Join(p.State, "owners"))
+	if left := p.Containers(); err != nil || len(left)+len(owners) > 0 {
+		p.tb.Errorf("%d containers and %d folders are left (%v)", len(left), len(owners), err)
+	}
+}
