@@ -9,10 +9,10 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/fstest"
 )
 
 const gitToken = "token-of-the-private-repository"
@@ -36,15 +36,15 @@ func serveHub(t *testing.T) *httptest.Server {
 			name, needs, r.Host)
 	})
 	mux.HandleFunc("/{file}", func(w http.ResponseWriter, r *http.Request) {
-		name, files := strings.TrimSuffix(r.PathValue("file"), ".tar.gz"), fstest.MapFS{}
+		name, p := strings.TrimSuffix(r.PathValue("file"), ".tar.gz"), newProject(t, nil)
 		for path, content := range packageFiles(name) {
-			files[name+"-1.0.0/"+path] = &fstest.MapFile{Data: []byte(content), Mode: 0o644}
+			p.Write(filepath.Join(name+"-1.0.0", path), content)
 		}
 		zipped := gzip.NewWriter(w)
 		defer zipped.Close()
 		archive := tar.NewWriter(zipped)
 		defer archive.Close()
-		if err := archive.AddFS(files); err != nil {
+		if err := archive.AddFS(os.DirFS(p.Dir)); err != nil {
 			t.Error(err)
 		}
 	})
