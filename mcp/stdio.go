@@ -2,17 +2,16 @@ package mcp
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// ServeStdio serves one client until it closes in or ctx ends. When ctx ends it first waits for
-// the calls under way.
+// ServeStdio serves one client until it leaves or ctx ends, and neither is an error. When ctx ends
+// it first waits for the calls under way.
 func (s *Server) ServeStdio(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error {
-	session, err := s.sdk.Connect(context.WithoutCancel(ctx), &sdk.IOTransport{Reader: in, Writer: out}, nil)
+	session, err := s.sdk.Connect(context.WithoutCancel(ctx), newStdioConn(in, out), nil)
 	if err != nil {
 		return err
 	}
@@ -22,11 +21,10 @@ func (s *Server) ServeStdio(ctx context.Context, in io.ReadCloser, out io.WriteC
 		s.answering.Unlock() //nolint:staticcheck // only waiting for the readers
 		_ = session.Close()  // Wait has the error
 	})()
-	err = session.Wait()
-	if err == nil || ctx.Err() != nil || errors.Is(err, io.EOF) {
-		return nil
+	if err := session.Wait(); err != nil && ctx.Err() == nil {
+		return fmt.Errorf("the MCP session on stdio broke: %w", err)
 	}
-	return fmt.Errorf("the MCP session on stdio, which takes one JSON-RPC message a line, broke: %w", err)
+	return nil
 }
 
 // Check initialises the server for a client in this process, and returns how many tools it lists.
