@@ -94,6 +94,16 @@ func TestSearchRanksAndSaysWhatMatched(t *testing.T) {
 	}
 }
 
+func TestAGeneratedTestComesLastUnlessTheQueryIsItsName(t *testing.T) {
+	g := shop(t)
+	if hits := g.Search(Words("unique orders")); hits[0].ID != "model.shop.orders" || hits[len(hits)-1].Check == "" {
+		t.Errorf("the hits run from %s to %s", hits[0].ID, hits[len(hits)-1].ID)
+	}
+	if first := g.Search(Words("unique orders id"))[0]; first.Check == "" {
+		t.Errorf("its own name finds %s first", first.ID)
+	}
+}
+
 func TestTreeHasEachNodeOnceAndEveryEdge(t *testing.T) {
 	n, _ := shop(t).Find("model.shop.orders")
 	const want = `model.shop.orders

@@ -96,10 +96,12 @@ func Words(query string) (words []string) {
 type Hit struct {
 	*Node
 	words, score int
+	aside        bool // it is listed after the others
 }
 
 // Search returns the nodes, of some types or of all, that have any of the words. Those with more
-// of the words come first, then those that have them in better places, then the most used.
+// of the words come first, then those that have them in better places, then the most used. A
+// generated test's name is made of other nodes' words, so it comes last unless that name is the query.
 func (g *Graph) Search(words []string, types ...string) (hits []Hit) {
 	asName := strings.Join(words, "_")
 	for _, n := range g.Nodes {
@@ -123,11 +125,19 @@ func (g *Graph) Search(words []string, types ...string) (hits []Hit) {
 		}
 		if strings.EqualFold(n.Name, asName) {
 			hit.score *= 4
+		} else {
+			hit.aside = n.Check != ""
 		}
 		hit.score *= g.prominence(n)
 		hits = append(hits, hit)
 	}
 	slices.SortStableFunc(hits, func(a, b Hit) int {
+		switch {
+		case a.aside && !b.aside:
+			return 1
+		case b.aside && !a.aside:
+			return -1
+		}
 		return cmp.Or(cmp.Compare(b.words, a.words), cmp.Compare(b.score, a.score), cmp.Compare(len(b.Children), len(a.Children)))
 	})
 	return hits
