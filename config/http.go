@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
+
+	"github.com/dbtbox/dbtbox/internal/envtoken"
 )
 
 // HTTP configures `serve --http`.
@@ -51,11 +51,11 @@ func HashToken(secret string) string {
 // Tokens returns the named tokens, and the one in DBTBOX_TOKEN. It fails if there is none.
 func (c *Config) Tokens() ([]Token, error) {
 	tokens := slices.Clone(c.HTTP.Tokens)
-	// Not HostEnv: the env file may be in a project, where an agent could choose the token.
-	if secret := strings.TrimSpace(os.Getenv("DBTBOX_TOKEN")); secret != "" {
-		if strings.ContainsFunc(secret, unicode.IsSpace) {
-			return nil, errors.New("DBTBOX_TOKEN has a space in it, which a bearer token can't have")
-		}
+	secret, err := envtoken.Read()
+	if err != nil {
+		return nil, err
+	}
+	if secret != "" {
 		tokens = append(tokens, Token{Name: EnvTokenName, SHA256: HashToken(secret), Projects: c.ProjectDirs})
 	}
 	if len(tokens) == 0 {

@@ -9,16 +9,13 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/dbtbox/dbtbox/internal/envtoken"
 	"github.com/dbtbox/dbtbox/mcp"
 	"github.com/dbtbox/dbtbox/runner"
 )
 
-const (
-	// stdioCaller is the caller's name in the records of a stdio server's jobs.
-	stdioCaller = "stdio"
-	// shortToken is the length below which a token gets a warning.
-	shortToken = 16
-)
+// stdioCaller is the caller's name in the records of a stdio server's jobs.
+const stdioCaller = "stdio"
 
 func newServeCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -84,8 +81,8 @@ func serveHTTP(cmd *cobra.Command, address string) error {
 	if err != nil {
 		return err
 	}
-	if token := os.Getenv("DBTBOX_TOKEN"); token != "" && len(token) < shortToken {
-		a.log.Warn("DBTBOX_TOKEN is short enough to guess; `openssl rand -hex 32` makes a good one")
+	if warning := envtoken.Warning(); warning != "" {
+		a.log.Warn(warning)
 	}
 	return a.withRunner(true, func(r *runner.Runner) error {
 		opts := mcp.HTTPOptions{Options: mcp.Options{Version: version(), Log: a.log}, Config: a.config.HTTP, Load: r.Load}
