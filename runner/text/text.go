@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-
-	"golang.org/x/text/width"
 )
 
 // A Style says who reads.
@@ -18,12 +16,9 @@ type Style int
 const (
 	// Plain is compact, with tabs between cells: for models and for pipes.
 	Plain Style = iota
-	// Terminal aligns tables.
+	// Terminal aligns tables. Terminal+n also fits them to a window that is n characters wide.
 	Terminal
 )
-
-// maxCell is the widest that a terminal's column is padded.
-const maxCell = 100
 
 // A Writer collects one rendering. The zero value is Plain.
 type Writer struct {
@@ -37,60 +32,6 @@ func (w *Writer) String() string { return w.b.String() }
 func (w *Writer) Linef(format string, args ...any) {
 	w.b.WriteString(Clean(strings.TrimRight(fmt.Sprintf(format, args...), "\r\n")))
 	w.b.WriteByte('\n')
-}
-
-// Table adds a table, one line to a row. The header may be nil.
-func (w *Writer) Table(header []string, rows [][]string) {
-	var all [][]string
-	if header != nil {
-		rows = append([][]string{header}, rows...)
-	}
-	var widths []int
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = OneLine(cell)
-			if i == len(widths) {
-				widths = append(widths, 0)
-			}
-			widths[i] = max(widths[i], min(columns(cells[i]), maxCell))
-		}
-		all = append(all, cells)
-	}
-	for n, cells := range all {
-		if w.Style == Plain {
-			w.b.WriteString(strings.Join(cells, "\t") + "\n")
-			continue
-		}
-		w.aligned(cells, widths)
-		if n == 0 && header != nil {
-			rules := make([]string, len(widths))
-			for i, width := range widths {
-				rules[i] = strings.Repeat("─", width)
-			}
-			w.aligned(rules, widths)
-		}
-	}
-}
-
-func (w *Writer) aligned(cells []string, widths []int) {
-	var line strings.Builder
-	for i, cell := range cells {
-		line.WriteString(cell + strings.Repeat(" ", max(0, widths[i]-columns(cell))+2))
-	}
-	w.b.WriteString(strings.TrimRight(line.String(), " ") + "\n")
-}
-
-func columns(s string) (n int) {
-	for _, r := range s {
-		switch kind := width.LookupRune(r).Kind(); {
-		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
-			n += 2
-		case !unicode.Is(unicode.Mn, r):
-			n++
-		}
-	}
-	return n
 }
 
 // Clean spells out the characters that a terminal would obey, apart from line feeds and tabs.
