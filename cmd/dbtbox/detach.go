@@ -6,8 +6,10 @@ import (
 	"os/exec"
 	"syscall"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
+	"github.com/dbtbox/dbtbox/cmd/dbtbox/internal/outcome"
 	"github.com/dbtbox/dbtbox/runner"
 )
 
@@ -47,6 +49,31 @@ func startDetached() error {
 		return exitStatus(process.ProcessState.ExitCode())
 	}
 	return err
+}
+
+// runDetached is the second process's run of the job. It keeps what a terminal would have shown.
+func runDetached(cmd *cobra.Command, a *app, caller *runner.Caller, request runner.Request) error {
+	var draft *outcome.Draft
+	request.Admitted = func(id string) {
+		var err error
+		if draft, err = outcome.Begin(a.config.StateDir, id, a.config.Limits.Records); err != nil {
+			a.log.Warn("only the job's record will be kept", "cause", err)
+		}
+		leaveTerminal(a.config.Format, id)
+	}
+	request.Progress = func(e runner.Event) {
+		if draft != nil {
+			draft.Log(e)
+		}
+	}
+	result, err := caller.Run(cmd.Context(), request)
+	switch {
+	case err != nil:
+		return err
+	case draft != nil:
+		return draft.Finish(result)
+	}
+	return report(cmd.OutOrStdout(), cmd.ErrOrStderr(), a.config.Format, result)
 }
 
 // leaveTerminal prints the job's id, and lets go of the first process and of whatever reads its output.

@@ -12,18 +12,14 @@ import (
 )
 
 // newToolCommand derives a tool's command from the tool.
-func newToolCommand(tool *runner.Tool) *cobra.Command {
+func newToolCommand(tool *runner.Tool, name string) *cobra.Command {
 	summary, _, _ := strings.Cut(tool.Description, ". ")
 	cmd := &cobra.Command{
-		Use:               tool.Command(),
+		Use:               name,
 		Short:             strings.TrimSuffix(summary, "."),
 		Long:              tool.Description,
 		Example:           indent(tool.Example),
-		GroupID:           tool.Class().String(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-	}
-	if cmd.Name() == "ls" {
-		cmd.Aliases = []string{"list"} // as in dbt
 	}
 	params := addParams(cmd, tool)
 	detach := cmd.Flags().Bool("detach", false, "Print the job's id and return; see dbtbox jobs.")
@@ -34,9 +30,6 @@ func newToolCommand(tool *runner.Tool) *cobra.Command {
 		}
 		request := runner.Request{Tool: tool.Name, Args: args}
 		if *detach && os.Getenv(detachedVariable) == "" {
-			if tool.Class() == runner.ReadOnly {
-				fmt.Fprintln(cmd.ErrOrStderr(), "Warning: a detached job keeps its outcome, but no rows, SQL or other answer.")
-			}
 			return startDetached()
 		}
 		return runJob(cmd, tool.Class(), request, *detach)
@@ -53,10 +46,10 @@ func runJob(cmd *cobra.Command, class runner.Class, request runner.Request, deta
 	if len(a.config.ProjectDirs) > 1 {
 		return errors.New("several projects are configured, and a job runs on one: name it with --project-dir")
 	}
-	if detached {
-		request.Admitted = func(id string) { leaveTerminal(a.config.Format, id) }
-	}
 	return a.withRunner(false, func(r *runner.Runner) error {
+		if detached {
+			return runDetached(cmd, a, r.Operator(), request)
+		}
 		progress := newProgress(cmd.ErrOrStderr(), class, a.config.LogLevel)
 		request.Progress = progress.show
 		result, err := r.Operator().Run(cmd.Context(), request)
@@ -64,6 +57,6 @@ func runJob(cmd *cobra.Command, class runner.Class, request runner.Request, deta
 		if err != nil {
 			return err
 		}
-		return report(cmd, a.config.Format, result)
+		return report(cmd.OutOrStdout(), cmd.ErrOrStderr(), a.config.Format, result)
 	})
 }

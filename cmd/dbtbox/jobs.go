@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dbtbox/dbtbox/runner"
-	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/records"
 	"github.com/dbtbox/dbtbox/runner/text"
 	"github.com/dbtbox/dbtbox/runner/tools"
@@ -100,7 +99,7 @@ func (v *recordsView) list(limit int) error {
 	if err != nil {
 		return err
 	}
-	return v.print(found)
+	return v.print(&tools.JobList{Jobs: found})
 }
 
 func (v *recordsView) show(id string) error {
@@ -108,49 +107,62 @@ func (v *recordsView) show(id string) error {
 	if err != nil {
 		return err
 	}
-	return v.print([]records.Record{record})
+	return v.print(v.endingOf(record))
 }
 
-func (v *recordsView) print(jobs []records.Record) error {
-	return report(v.cmd, v.config.Format, &runner.Result{Status: runner.Succeeded, Warnings: []string{}, Output: &tools.JobList{Jobs: jobs}})
+func (v *recordsView) print(output runner.Output) error {
+	result := &runner.Result{Status: runner.Succeeded, Warnings: []string{}, Output: output}
+	return report(v.cmd.OutOrStdout(), v.cmd.ErrOrStderr(), v.config.Format, result)
 }
 
+// logs keeps stdout for the log, and writes how the job ended to stderr.
 func (v *recordsView) logs(id string, follow bool) error {
-	var seen int64
-	printNew := func() error {
-		lines, err := v.store.Log(v.cmd.Context(), id, seen)
-		for _, line := range lines {
-			if err := v.printLine(line); err != nil {
-				return err
-			}
-			seen = line.Seq
-		}
-		return err
-	}
-	if !follow {
-		return printNew()
-	}
-	record, err := v.await(id, printNew)
+	record, err := v.store.Get(v.cmd.Context(), id)
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(v.cmd.ErrOrStderr(), "Job %s: %s.\n", id, record.Status)
-	if record.ErrorCode != "" {
-		fmt.Fprintf(v.cmd.ErrOrStderr(), "Error (%s): %s\n", record.ErrorCode, text.Clean(record.ErrorMessage))
+	var seen int64
+	printNew := func() error {
+		lines, err := v.store.Log(v.cmd.Context(), id, seen)
+		if len(lines) > 0 {
+			seen = lines[len(lines)-1].Seq
+		}
+		return errors.Join(err, v.printLines(lines))
 	}
-	ending := &runner.Result{Status: runner.Status(record.Status), Error: &fault.Error{Code: fault.Code(record.ErrorCode)}}
-	if status := statusOf(ending); status != exitOK {
-		return exitStatus(status)
+	stderr, end := v.cmd.ErrOrStderr(), v.endingOf(record)
+	switch {
+	case end.outcome != nil:
+		err = v.printLines(end.outcome.Log)
+	case follow:
+		record, err = v.await(id, printNew)
+		if end = v.endingOf(record); end.outcome != nil && record.ErrorCode != "" {
+			fmt.Fprintf(stderr, "`dbtbox jobs logs %s` now has the log with no gaps.\n", id)
+		}
+	default:
+		return printNew()
+	}
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(stderr, "Job %s: %s.\n", id, record.Status)
+	if err := report(stderr, stderr, "text", end.result()); follow {
+		return err
 	}
 	return nil
 }
 
-func (v *recordsView) printLine(line records.Line) error {
-	if v.config.Format == "json" {
-		return printJSON(v.cmd.OutOrStdout(), line)
+func (v *recordsView) printLines(lines []records.Line) (err error) {
+	for _, line := range lines {
+		if v.config.Format == "json" {
+			err = printJSON(v.cmd.OutOrStdout(), line)
+		} else {
+			_, err = fmt.Fprintln(v.cmd.OutOrStdout(), line.Time.Local().Format(time.TimeOnly), text.Clean(line.Text))
+		}
+		if err != nil {
+			return err
+		}
 	}
-	_, err := fmt.Fprintln(v.cmd.OutOrStdout(), line.Time.Local().Format(time.TimeOnly), text.Clean(line.Text))
-	return err
+	return nil
 }
 
 func (v *recordsView) cancel(id string) error {
@@ -161,7 +173,7 @@ func (v *recordsView) cancel(id string) error {
 	if err != nil {
 		return err
 	}
-	return v.print([]records.Record{record})
+	return v.print(&tools.JobList{Jobs: []records.Record{record}})
 }
 
 // await returns a job's final record. It calls step while it waits, and once after the job has ended.

@@ -26,7 +26,7 @@ func TestCommands(t *testing.T) {
 			env.Setenv("DBTBOX_ENGINE_HOST", "unix:///nonexistent/engine.sock")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "engine": useEngine},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "engine": useEngine, "keep": keep},
 	})
 }
 
@@ -41,6 +41,11 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	if strconv.Itoa(status) != args[0] {
 		ts.Fatalf("the exit status is %d", status)
 	}
+}
+
+// keep puts the last command's output in a variable: keep ID.
+func keep(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile("stdout")))
 }
 
 // useEngine lets the rest of a script find the engine that its user has.

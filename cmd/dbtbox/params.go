@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -31,24 +32,32 @@ func addParams(cmd *cobra.Command, tool *runner.Tool) *params {
 			cmd.Use += " [" + p.Name + "]"
 			cmd.ValidArgsFunction = cobra.FixedCompletions(p.Choices, cobra.ShellCompDirectiveNoFileComp)
 		}
-		names, shorthand := []string{p.Name}, ""
-		for _, alias := range p.Aliases {
-			if len(alias) == 1 {
-				shorthand = alias
+		var names, shorthands []string
+		for _, name := range slices.Concat([]string{p.Name}, p.Aliases, flagSpellings[p.Name]) {
+			if len(name) == 1 {
+				shorthands = append(shorthands, name)
 			} else {
-				names = append(names, alias)
+				names = append(names, name)
 			}
 		}
 		help := p.Help
 		if len(names) > 1 {
-			help += " Also --" + strings.Join(names[1:], ", --") + "."
+			help += " Also --" + strings.Join(names[1:], ", --")
+			for _, shorthand := range shorthands[min(1, len(shorthands)):] {
+				help += ", -" + shorthand
+			}
+			help += "."
 		}
 		if p.Execution {
 			help += " Makes it an EXECUTION job."
 		}
 		for i, name := range names {
+			shorthand := "" // a flag can have only one, so a second goes to a hidden name
+			if i < len(shorthands) {
+				shorthand = shorthands[i]
+			}
 			flag := cmd.Flags().VarPF(paramValue{p, ps}, strings.ReplaceAll(name, "_", "-"), shorthand, help)
-			flag.Hidden, shorthand = i > 0, ""
+			flag.Hidden = i > 0
 			if p.Kind == runner.KindBool {
 				flag.NoOptDefVal, flag.DefValue = "true", "false"
 			}

@@ -20,6 +20,7 @@ func TestACommandLineBecomesAToolsArguments(t *testing.T) {
 		"ls --resource-type model --verbose a":   `{"models":["a"],"resource_type":["model"],"verbose":true}`,
 		"ls --exclude b --limit 5 a":             `{"exclude":["b"],"limit":5,"models":["a"]}`,
 		"ls --resource-types model seed":         `{"resource_type":["model","seed"]}`,
+		"run -m a b --model c -s d":              `{"models":["a","c","d","b"]}`,
 		"show --inline x --as-if-built=false":    `{"as_if_built":false,"sql":"x"}`,
 		"describe --sql a":                       `{"node":"a","sql":true}`,
 		"build -fx --vars {a:1}":                 `{"fail_fast":true,"full_refresh":true,"vars":"{a:1}"}`,

@@ -7,8 +7,6 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/term"
-
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
@@ -31,10 +29,8 @@ type progress struct {
 // result has any warning or error.
 func newProgress(out io.Writer, class runner.Class, level slog.Level) *progress {
 	p := &progress{out: out, quiet: class == runner.ReadOnly && level > slog.LevelInfo}
-	if f, ok := out.(*os.File); ok && os.Getenv("TERM") != "dumb" {
-		if width, _, err := term.GetSize(int(f.Fd())); err == nil {
-			p.width = width
-		}
+	if os.Getenv("TERM") != "dumb" {
+		p.width = windowWidth(out)
 	}
 	return p
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 
-	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/dbtbox/dbtbox/runner"
@@ -14,10 +13,10 @@ import (
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
-// report prints a result, with its problems on stderr, and returns its exit status as an error.
-func report(cmd *cobra.Command, format string, result *runner.Result) error {
+// report prints a result, with its problems on errOut, and returns its exit status as an error.
+func report(out, errOut io.Writer, format string, result *runner.Result) error {
 	var err error
-	if out := cmd.OutOrStdout(); format == "json" {
+	if format == "json" {
 		err = printJSON(out, result)
 	} else {
 		w := newWriter(out)
@@ -26,16 +25,21 @@ func report(cmd *cobra.Command, format string, result *runner.Result) error {
 	}
 
 	var problems text.Writer
-	result.RenderProblems(&problems)
-	if e := result.Error; e != nil && e.Cause != nil {
-		problems.Linef("Cause: %v", e.Cause)
-	}
-	fmt.Fprint(cmd.ErrOrStderr(), problems.String())
+	renderProblems(&problems, result)
+	fmt.Fprint(errOut, problems.String())
 
 	if status := statusOf(result); status != exitOK {
 		return exitStatus(status)
 	}
 	return err
+}
+
+// renderProblems adds the error's cause, which only the operator is shown.
+func renderProblems(w *text.Writer, result *runner.Result) {
+	result.RenderProblems(w)
+	if e := result.Error; e != nil && e.Cause != nil {
+		w.Linef("Cause: %v", e.Cause)
+	}
 }
 
 func statusOf(result *runner.Result) int {
@@ -48,6 +52,9 @@ func statusOf(result *runner.Result) int {
 		return exitTimedOut
 	case runner.Cancelled:
 		return exitCancelled
+	}
+	if result.Error == nil { // a lost job's record may have none
+		return exitUsage
 	}
 	switch result.Error.Code {
 	case fault.DBTError, fault.TestsFailed, fault.NoMatch, fault.LimitExceeded:
@@ -69,9 +76,19 @@ func printJSON(out io.Writer, v any) error {
 // newWriter returns a text.Writer in the style that suits out.
 func newWriter(out io.Writer) *text.Writer {
 	if isTerminal(out) {
-		return &text.Writer{Style: text.Terminal}
+		return &text.Writer{Style: text.Terminal + text.Style(windowWidth(out))}
 	}
 	return &text.Writer{}
+}
+
+// windowWidth returns 0 if w is no terminal, or one that has no size.
+func windowWidth(w io.Writer) int {
+	if f, ok := w.(*os.File); ok {
+		if width, _, err := term.GetSize(int(f.Fd())); err == nil {
+			return width
+		}
+	}
+	return 0
 }
 
 func isTerminal(w io.Writer) bool {

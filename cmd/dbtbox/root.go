@@ -56,7 +56,7 @@ dbtbox build -s +orders`),
 	)
 	for _, tool := range tools.All() {
 		if tool.Command() != jobsCommand { // a person's view of the records is wider, and is no job
-			root.AddCommand(newToolCommand(tool))
+			addTool(root, tool)
 		}
 	}
 	for _, cmd := range []*cobra.Command{
