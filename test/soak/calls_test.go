@@ -36,6 +36,7 @@ type call struct {
 
 	cancelAfter      time.Duration // if not 0
 	cancelOnProgress bool
+	onProgress       func() // if not nil
 }
 
 // marker is in no other call's answer.

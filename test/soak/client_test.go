@@ -6,13 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/dbtbox/dbtbox/test/internal/harness"
+	"github.com/dbtbox/dbtbox/test/internal/mcpclient"
 )
 
 // callTimeout turns a request that is never answered into a failure.
@@ -20,39 +21,17 @@ const callTimeout = 10 * time.Minute
 
 // A client has a token, a version of the protocol and connections of its own.
 type client struct {
-	token      token
-	session    *sdk.ClientSession
-	transport  http.Transport
-	onProgress sync.Map // a call's marker → func()
+	*mcpclient.Client
+	token token
 }
 
 // connect returns the nth client. Clients take the tokens and the protocol's versions in turn.
 func (s *server) connect(t *testing.T, n int) *client {
 	t.Helper()
-	c := &client{token: tokens[n%len(tokens)]}
-	versions := sdk.SupportedProtocolVersions()
-	transport := &sdk.StreamableClientTransport{Endpoint: s.url + "/mcp", HTTPClient: &http.Client{Transport: c}, MaxRetries: -1}
-	var err error
-	c.session, err = sdk.NewClient(&sdk.Implementation{Name: "soak"}, &sdk.ClientOptions{
-		ProgressNotificationHandler: func(_ context.Context, req *sdk.ProgressNotificationClientRequest) {
-			if react, ok := c.onProgress.Load(req.Params.ProgressToken); ok {
-				react.(func())()
-			}
-		},
-	}).Connect(t.Context(), transport, &sdk.ClientSessionOptions{ProtocolVersion: versions[(n+n/len(tokens))%len(versions)]})
-	must(t, err)
-	return c
-}
-
-func (c *client) RoundTrip(r *http.Request) (*http.Response, error) {
-	r = r.Clone(r.Context())
-	r.Header.Set("Authorization", "Bearer "+c.token.name)
-	return c.transport.RoundTrip(r)
-}
-
-func (c *client) close() {
-	_ = c.session.Close() // a session that outlives this keeps the server from coming to rest
-	c.transport.CloseIdleConnections()
+	k, versions := tokens[n%len(tokens)], sdk.SupportedProtocolVersions()
+	c, err := mcpclient.HTTP(t.Context(), s.url+"/mcp", k.name, versions[(n+n/len(tokens))%len(versions)])
+	s.Must(err)
+	return &client{c, k}
 }
 
 // A reply is how a call ended.
@@ -63,11 +42,7 @@ type reply struct {
 	cancelled bool
 	err       error // of the protocol or the transport
 	raw       string
-	result    struct {
-		JobID  string `json:"job_id"`
-		Status string
-		Error  struct{ Code, Message, Hint string }
-	}
+	result    harness.Envelope
 }
 
 func (c *client) do(ctx context.Context, next call) reply {
@@ -79,13 +54,15 @@ func (c *client) do(ctx context.Context, next call) reply {
 	if next.cancelAfter > 0 {
 		defer time.AfterFunc(next.cancelAfter, cancel).Stop()
 	}
-	if next.cancelOnProgress {
-		c.onProgress.Store(next.marker(), func() { cancel() })
-	}
 	arguments := args{"project_dir": next.project}
 	maps.Copy(arguments, next.kind.args(next, c.token))
-	res, err := c.session.CallTool(ctx, &sdk.CallToolParams{
-		Name: next.kind.tool, Arguments: arguments, Meta: sdk.Meta{"progressToken": next.marker()},
+	answer, err := c.Call(ctx, next.kind.tool, arguments, func() {
+		if next.onProgress != nil {
+			next.onProgress()
+		}
+		if next.cancelOnProgress {
+			cancel()
+		}
 	})
 
 	got := reply{call: next, caller: c.token.name, ended: time.Now(), err: err}
@@ -93,8 +70,7 @@ func (c *client) do(ctx context.Context, next call) reply {
 		got.cancelled = errors.Is(ctx.Err(), context.Canceled)
 		return got
 	}
-	data, err := json.Marshal(res.StructuredContent)
-	got.raw, got.err = string(data), errors.Join(err, json.Unmarshal(data, &got.result))
+	got.raw, got.err = string(answer.JSON), json.Unmarshal(answer.JSON, &got.result)
 	return got
 }
 

@@ -54,7 +54,7 @@ func (l *ledger) mustBeRight(got reply) {
 // audit compares the records of a server at rest with the replies and with its own count of jobs.
 // It returns how many records have each status.
 func (l *ledger) audit(s *server) map[string]int {
-	t, all := l.t, s.records(l.t)
+	t, all := l.t, s.allRecords()
 	// A call that was cancelled early enough never reached the server.
 	if ended := int(s.metrics(t)["dbtbox_jobs_total"]); len(all) != ended || ended > l.calls {
 		t.Errorf("%d calls became %d jobs, which have %d records", l.calls, ended, len(all))

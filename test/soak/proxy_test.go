@@ -4,25 +4,18 @@ import (
 	"context"
 	"io"
 	"net"
-	"os"
 	"path/filepath"
 	"sync"
 	"testing"
 
-	"github.com/dbtbox/dbtbox/sandbox/docker"
+	"github.com/dbtbox/dbtbox/test/internal/harness"
 )
 
 // proxiedEngine returns the usual engine, behind a socket that can be cut. Others use that engine,
 // so it is never stopped itself.
 func proxiedEngine(t *testing.T) *engine {
 	t.Helper()
-	usual, err := docker.Connect(os.Getenv("DBTBOX_ENGINE_HOST"))
-	must(t, err)
-	defer usual.Close()
-	api := connectEngine(t, usual.Endpoint().Host)
-	if _, err := api.Ping(t.Context()); err != nil {
-		t.Fatalf("this test needs an engine and the job image; run `make setup`: %v", err)
-	}
+	api := harness.ConnectEngine(t, "")
 
 	socket := filepath.Join(t.TempDir(), "engine.sock")
 	var cut context.CancelFunc
@@ -30,7 +23,7 @@ func proxiedEngine(t *testing.T) *engine {
 	e := &engine{host: "unix://" + socket, api: api}
 	e.start = func() {
 		listener, err := net.Listen("unix", socket)
-		must(t, err)
+		harness.Must(t, err)
 		var ctx context.Context
 		ctx, cut = context.WithCancel(context.Background())
 		context.AfterFunc(ctx, func() { listener.Close() })

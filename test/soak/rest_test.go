@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/dbtbox/dbtbox/test/internal/harness"
 )
 
 const (
@@ -30,7 +32,7 @@ func (s *server) metrics(t *testing.T) map[string]float64 {
 		fields := strings.Fields(line)
 		name, _, _ := strings.Cut(fields[0], "{")
 		value, err := strconv.ParseFloat(fields[len(fields)-1], 64)
-		must(t, err)
+		harness.Must(t, err)
 		sums[name] += value
 	}
 	return sums
@@ -41,12 +43,12 @@ func (s *server) metrics(t *testing.T) map[string]float64 {
 func (s *server) awaitRest(t *testing.T, first *rest) rest {
 	t.Helper()
 	var m map[string]float64
-	if !eventually(func() bool {
+	if !harness.Poll(func() bool {
 		m = s.metrics(t)
-		return m["dbtbox_jobs_running"]+m["dbtbox_jobs_queued"]+m["dbtbox_sessions"] == 0 && len(s.containers(t)) == 0 &&
+		return m["dbtbox_jobs_running"]+m["dbtbox_jobs_queued"]+m["dbtbox_sessions"] == 0 && len(s.Containers()) == 0 &&
 			(first == nil || int(m["go_goroutines"]) <= first.goroutines+2*idleConnections && int(m["process_open_fds"]) <= first.files+idleConnections)
 	}) {
-		t.Fatalf("the server did not come to rest: it has the containers %v, began with %+v, and has the metrics %v", s.containers(t), first, m)
+		t.Fatalf("the server did not come to rest: it has the containers %v, began with %+v, and has the metrics %v", s.Containers(), first, m)
 	}
 	// Scrapes make garbage, and after two collections the runtime's goal is twice the live heap.
 	// What is allocated during a collection counts as live, so the lowest goal is the truest.

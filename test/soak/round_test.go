@@ -70,7 +70,7 @@ func (r *round) run(steps []step) {
 	for i := range r.size.clients {
 		c := r.server.connect(r.t, i)
 		clients.Go(func() {
-			defer c.close()
+			defer c.Close()
 			for next := range calls {
 				replies <- c.do(r.t.Context(), next)
 			}
@@ -97,7 +97,7 @@ func (r *round) run(steps []step) {
 // outage takes the engine away, sees that the server carries on, and brings the engine back.
 func (r *round) outage() {
 	c := r.server.connect(r.t, 0)
-	defer c.close()
+	defer c.Close()
 	r.down = time.Now()
 	r.server.engine.stop()
 	refused := c.do(r.t.Context(), call{kind: showKind})

@@ -3,11 +3,12 @@ package soak
 import (
 	"flag"
 	"math/rand/v2"
-	"os/exec"
-	"path/filepath"
+	"os"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/dbtbox/dbtbox/test/internal/harness"
 )
 
 var (
@@ -29,22 +30,20 @@ var (
 	fullScale  = scale{clients: 50, rounds: 4, pool: 3, outageRound: 2, calls: 250, containerCalls: 62, cancels: 16, kills: 4}
 )
 
+func TestMain(m *testing.M) { os.Exit(harness.Run(m)) }
+
 func TestSoak(t *testing.T) {
-	binary := filepath.Join(t.TempDir(), "dbtbox")
-	if out, err := exec.Command("go", "build", "-race="+raceFlag, "-o", binary, "../../cmd/dbtbox").CombinedOutput(); err != nil {
-		t.Fatalf("build dbtbox: %v\n%s", err, out)
-	}
 	if !*full {
-		soak(t, binary, proxiedEngine(t), shortScale)
+		soak(t, proxiedEngine(t), shortScale)
 		return
 	}
 	engine, dir := privateEngine(t)
-	t.Run("disk", func(t *testing.T) { fillDisk(t, binary, engine, dir) })
-	t.Run("load", func(t *testing.T) { soak(t, binary, engine, fullScale) })
+	t.Run("disk", func(t *testing.T) { fillDisk(t, engine, dir) })
+	t.Run("load", func(t *testing.T) { soak(t, engine, fullScale) })
 }
 
-func soak(t *testing.T, binary string, engine *engine, size scale) {
-	s := startServer(t, binary, engine, tempDir(t), size.pool)
+func soak(t *testing.T, engine *engine, size scale) {
+	s := startServer(t, harness.NewProject(t, nil), engine, size.pool)
 	random := rand.New(rand.NewPCG(*seed, 0))
 	book := newLedger(t)
 
@@ -64,7 +63,6 @@ func soak(t *testing.T, binary string, engine *engine, size scale) {
 	if statuses := book.audit(s); statuses["cancelled"] == 0 || book.kills == 0 {
 		t.Error("the run proves too little: no job was cancelled, or no container was killed")
 	}
-	s.stop(t)
 }
 
 // warmUp fills the caches that make the cheap calls cheap.
@@ -73,35 +71,11 @@ func warmUp(t *testing.T, s *server, book *ledger) {
 	for _, project := range projects {
 		c := s.connect(t, 0)
 		clients.Go(func() {
-			defer c.close()
+			defer c.Close()
 			for _, kind := range cachedKinds {
 				book.mustBeRight(c.do(t.Context(), call{kind: kind, project: project}))
 			}
 		})
 	}
 	clients.Wait()
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func tempDir(t *testing.T) string {
-	t.Helper()
-	dir, err := filepath.EvalSymlinks(t.TempDir())
-	must(t, err)
-	return dir
-}
-
-// eventually waits for a state of the engine or the server, which send us no signal.
-func eventually(holds func() bool) bool {
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			return false
-		}
-	}
-	return true
 }
