@@ -11,7 +11,7 @@ import (
 
 	"github.com/docker/go-units"
 
-	"github.com/dbtbox/dbtbox/cmd/dbtbox/bench/synth"
+	"github.com/dbtbox/dbtbox/internal/synth"
 )
 
 func BenchmarkInitialize(b *testing.B) {

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/dbtbox/dbtbox/cmd/dbtbox/bench/synth"
+	"github.com/dbtbox/dbtbox/internal/synth"
 	"github.com/dbtbox/dbtbox/sandbox/pgtest"
 )
 

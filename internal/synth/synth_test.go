@@ -12,7 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/dbtbox/dbtbox/cmd/dbtbox/bench/synth"
+	"github.com/dbtbox/dbtbox/internal/synth"
 )
 
 func generate(t *testing.T, models int) map[string]string {
