@@ -16,6 +16,7 @@ GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 GORELEASER    := .tools/goreleaser-$(GORELEASER_VERSION)/bin/goreleaser
 APIDIFF       := .tools/apidiff-$(APIDIFF_VERSION)/bin/apidiff
 RELEASED_SRC  := .tools/source-$(RELEASED)
+RELEASED_BIN  := .tools/dbtbox-$(RELEASED)
 RUFF_CONFIG   := --config images/worker/pyproject.toml
 UV_COMPILE    := "$(VENV)/bin/uv" pip compile --quiet --python-version 3.11 --python-platform linux \
 	--no-annotate --custom-compile-command 'make lock'
@@ -85,8 +86,12 @@ docs: ## Regenerate the tool reference
 	go test ./runner/tools -run TestDocs -update
 
 BENCH ?= .
-bench: setup .tools/peers/installed ## Measure dbtbox beside other servers and plain dbt; BENCH=regexp picks some
-	go test ./test/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 -args -out "$(CURDIR)/.tools/bench" $(BENCH_FLAGS)
+# $(call if-benched,NAME,FILE) is FILE if BENCH picks BenchmarkNAME.
+if-benched = $(if $(shell echo Benchmark$(1) | grep -E '$(firstword $(subst /, ,$(BENCH)))'),$(2))
+
+bench: setup $(call if-benched,Compare,.tools/peers/installed) $(call if-benched,Released,$(RELEASED_BIN)) ## Measure dbtbox beside other servers, plain dbt and its release; BENCH=regexp picks some
+	go test ./test/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 -args \
+		-out "$(CURDIR)/.tools/bench" -released "$(CURDIR)/$(RELEASED_BIN)" $(BENCH_FLAGS)
 
 soak: setup ## Load a server with 50 clients and 1,000 jobs, while containers and a private engine are killed
 	go test ./test/soak -run TestSoak -count 1 -v -timeout 0 -args -full
@@ -139,6 +144,9 @@ $(RELEASED_SRC):
 	$(or $(PYTHON),$(error Python 3.11 or newer is needed, with its venv module (on Debian, python3-venv))) -m venv --clear "$(VENV)"
 	"$(VENV)/bin/pip" install --quiet --no-deps --no-compile $(addprefix -r ,$^)
 	touch $@
+
+$(RELEASED_BIN): | $(RELEASED_SRC)
+	CGO_ENABLED=0 go build -C $(RELEASED_SRC) -buildvcs=false -o "$(CURDIR)/$@" ./cmd/dbtbox
 
 .tools/peers/installed: .tools/venv/installed test/bench/peers.sh
 	test/bench/peers.sh "$(VENV)/bin/uv" "$(PYTHON)" "$(CURDIR)/$(@D)"

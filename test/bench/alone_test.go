@@ -2,9 +2,7 @@ package bench
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -29,14 +27,14 @@ func BenchmarkInitialize(b *testing.B) {
 func BenchmarkGrowth(b *testing.B) {
 	for _, models := range []int{largeModels / 10, largeModels} {
 		c := generated(models).checkOut(b, nil)
-		c.env = append(c.env, "DBTBOX_POOL_SIZE=1")
+		c.Env = append(c.Env, "DBTBOX_POOL_SIZE=1")
 		server := c.dbtbox()
 		cold := server.call("dbt_parse", nil, "model")
-		compile := repeat(*slowSamples, *gap, func(int) time.Duration { return server.call("dbt_compile", args{"models": c.model}, "select") })
-		edit := repeat(*slowSamples, 2**gap, func(int) time.Duration { return server.call("dbt_compile", args{"models": c.model}, c.edit()) })
+		compile := repeat(*slowSamples, *gap, func(int) time.Duration { return server.compile("select") })
+		edit := repeat(*slowSamples, 2**gap, func(int) time.Duration { return server.compile(c.edit()) })
 		time.Sleep(*gap)
 		figures.note(c.name+": clean parse, compile, call after an edit", "%s, %s, %s", short(cold), short(compile.median()), short(edit.median()))
-		figures.note(c.name+": memory of dbtbox, of a waiting container", "%.0f MB, %.0f MB", server.peakMB(), waitingMB(b))
+		figures.note(c.name+": memory of dbtbox, of a waiting container", "%.0f MB, %.0f MB", server.peakMB(), waitingMB(c))
 		if models == largeModels {
 			measureExploring(c, server)
 		}
@@ -44,16 +42,14 @@ func BenchmarkGrowth(b *testing.B) {
 	}
 }
 
-// waitingMB asks the engine about the one container that an otherwise idle machine has.
-func waitingMB(b *testing.B) float64 {
-	b.Helper()
-	id, err := exec.Command("docker", "ps", "--quiet", "--latest", "--filter", "label=dbtbox.owner").Output()
-	must(b, err)
-	usage, err := exec.Command("docker", "stats", "--no-stream", "--format", "{{.MemUsage}}", strings.TrimSpace(string(id))).Output()
-	must(b, err)
+// waitingMB asks the engine about the container of an idle server with a pool of one.
+func waitingMB(c *checkout) float64 {
+	c.b.Helper()
+	usage, err := exec.Command("docker", "--host", c.Engine.DaemonHost(), "stats", "--no-stream", "--format", "{{.MemUsage}}", c.Containers()[0].ID).Output()
+	c.Must(err)
 	used, _, _ := strings.Cut(string(usage), " /")
 	bytes, err := units.RAMInBytes(used)
-	must(b, err)
+	c.Must(err)
 	return float64(bytes) / 1e6
 }
 
@@ -84,11 +80,11 @@ func BenchmarkDiff(b *testing.B) {
 	for _, rows := range []int{10_000, 1_000_000} {
 		c := example.checkOut(b, nil)
 		model := func(amount string) {
-			must(b, os.WriteFile(filepath.Join(c.dir, "models/big.sql"), fmt.Appendf(nil,
-				"{{ config(materialized='table') }} select range as id, %s as amount, 'row ' || range as label from range(%d)", amount, rows), 0o644))
+			c.Write("models/big.sql", fmt.Sprintf(
+				"{{ config(materialized='table') }} select range as id, %s as amount, 'row ' || range as label from range(%d)", amount, rows))
 		}
 		model("range % 100")
-		c.run("dbtbox", "run", "--select", "big")
+		c.MustRun(c.Command("run", "--select", "big"))
 		model("range % 100 + (range % 10 = 0)::int")
 		server := c.dbtbox()
 		diff := func(int) time.Duration {

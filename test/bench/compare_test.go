@@ -7,10 +7,7 @@ import (
 	"github.com/dbtbox/dbtbox/sandbox/pgtest"
 )
 
-const (
-	largeModels = 2000
-	backToBack  = 30
-)
+const largeModels = 2000
 
 func BenchmarkCompare(b *testing.B) {
 	for _, warehouse := range []string{"DuckDB", "Postgres"} {
@@ -57,33 +54,22 @@ type measured struct{ cold, show, compile, ls, edit, dry, cli timings }
 
 func measureDbtbox(c *checkout) (m measured) {
 	server := c.dbtbox()
-	show := func(i int) time.Duration {
-		sql, answer := c.query(i)
-		return server.call("dbt_show", args{"sql": sql}, answer)
-	}
-	compile := func(want string) time.Duration { return server.call("dbt_compile", args{"models": c.model}, want) }
-	ls := func(int) time.Duration { return server.call("dbt_ls", args{"resource_type": "model"}, "model.") }
-
-	m.cold = timings{show(0)}
-	m.show = repeat(*samples, *gap, func(i int) time.Duration { return show(100 + i) })
-	m.compile = repeat(*samples/2, *gap, func(int) time.Duration { return compile("select") })
-	ls(0)
+	m.cold = timings{server.show(0)}
+	m.show = repeat(*samples, *gap, func(i int) time.Duration { return server.show(100 + i) })
+	m.compile = repeat(*samples/2, *gap, func(int) time.Duration { return server.compile("select") })
+	server.ls(0)
 	time.Sleep(*gap)
-	m.ls = repeat(10**samples, 0, ls)
-	m.dry = repeat(backToBack, 0, func(i int) time.Duration { return show(200 + i) })
+	m.ls = repeat(10**samples, 0, server.ls)
+	m.dry = server.backToBack()
 	time.Sleep(2 * *gap)
-	m.edit = repeat(*samples/2, 2**gap, func(int) time.Duration { return compile(c.edit()) })
+	m.edit = repeat(*samples/2, 2**gap, func(int) time.Duration { return server.compile(c.edit()) })
 	if c.models > 0 {
 		figures.note("Peak memory of dbtbox's process, "+c.b.Name()[len("BenchmarkCompare/"):], "%.0f MB", server.peakMB())
 	}
 	server.close()
 
-	cli := func(i int) time.Duration {
-		sql, _ := c.query(i)
-		return timed(func() { c.run("dbtbox", "show", "--inline", sql) })
-	}
-	cli(0) // as for dbt, the last edit has been parsed
-	m.cli = repeat(*slowSamples, 0, cli)
+	c.showByCLI(0) // as for dbt, the last edit has been parsed
+	m.cli = repeat(*slowSamples, 0, c.showByCLI)
 	return m
 }
 
@@ -103,7 +89,7 @@ func measureDbtMCP(c *checkout) (m measured) {
 	m.edit = repeat(*slowSamples, 0, func(int) time.Duration { return compile(c.edit()) })
 	m.cli = repeat(*slowSamples, 0, func(i int) time.Duration {
 		sql, _ := c.query(i)
-		return timed(func() { c.run("dbt", "show", "--inline", sql) })
+		return timed(func() { c.MustRun(c.peer("dbt", "show", "--inline", sql)) })
 	})
 	return m
 }

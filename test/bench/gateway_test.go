@@ -1,63 +1,65 @@
 package bench
 
 import (
-	"encoding/json"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
+	"context"
+	"fmt"
+	"net"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/dbtbox/dbtbox/sandbox/pggate"
 	"github.com/dbtbox/dbtbox/sandbox/pgtest"
+	"github.com/dbtbox/dbtbox/test/internal/harness"
 )
 
 const thousandRows = "select n, n % 7 as kind, 'row ' || n as label from generate_series(1, 1000) as n"
 
-// BenchmarkGateway shows what the gateway's checks add to a preview. Two servers take turns.
+// BenchmarkGateway shows what the gateway's checks add to a preview. No READ_ONLY job can do without
+// them, so the query is timed in this process, on gateways that check and that only relay, in turn.
 func BenchmarkGateway(b *testing.B) {
 	db := pgtest.New(b)
-	var servers [2]*server
-	for i, binary := range []string{filepath.Join(repository, "bin/dbtbox"), buildUnchecked(b)} {
-		c := example.checkOut(b, db)
-		c.env = append(c.env, "DBTBOX_POOL_SIZE=1")
-		cmd := c.command("dbtbox")
-		cmd.Path = binary
-		servers[i] = connect(b, cmd)
+	parser := b.TempDir()
+	harness.Must(b, pggate.Precompile(b.Context(), parser))
+	pggate.UseCache(parser)
+	pggate.Warm()
+	checked, relayed := inTurn(3**samples, 0, func(who, _ int) time.Duration {
+		return queryThroughGateway(b, db, pggate.Policy{Write: who == 1})
+	})
+
+	c := example.checkOut(b, db)
+	c.Env = append(c.Env, "DBTBOX_POOL_SIZE=1")
+	server := c.dbtbox()
+	preview := func(int) time.Duration {
+		return server.call("dbt_show", args{"sql": thousandRows, "limit": 1000}, "row 1000")
 	}
-	var took [2]timings
-	for range 3**samples + 1 {
-		for i, s := range servers {
-			time.Sleep(*gap)
-			took[i] = append(took[i], s.call("dbt_show", args{"sql": thousandRows, "limit": 1000}, "row 1000"))
-		}
-	}
-	checked, unchecked := took[0][1:].median(), took[1][1:].median() // the first calls were cold
-	figures.note("Postgres, a preview of 1,000 rows: checked by the gateway, only relayed", "%s, %s: %+.0f%%",
-		short(checked), short(unchecked), 100*float64(checked-unchecked)/float64(unchecked))
+	preview(0)
+	figures.note("Postgres, 1,000 rows: a whole preview; its login and query when checked, when only relayed", "%s; %s, %s",
+		short(repeat(*samples, *gap, preview).median()), short(checked.median()), short(relayed.median()))
 }
 
-// buildUnchecked builds a dbtbox whose gateway only relays, as it does for EXECUTION. No setting
-// gives that, and a container has no other way to Postgres.
-func buildUnchecked(b *testing.B) string {
-	const open = "func (p *postgres) Open(ctx context.Context, _ Folders) (Access, error) {"
-	path, dir := filepath.Join(repository, "runner/warehouse/postgres.go"), b.TempDir()
-	source, err := os.ReadFile(path)
-	must(b, err)
-	before, after, found := strings.Cut(string(source), open)
-	if !found {
-		b.Fatalf("%s has no %q", path, open)
+// queryThroughGateway times a job's use of a gateway of its own. That includes reading the catalogue
+// of functions, which a job does while dbt compiles, so it is the most that the checks can cost.
+func queryThroughGateway(b *testing.B, db *pgtest.DB, policy pggate.Policy) time.Duration {
+	gateway, err := pggate.New(pggate.Login{Host: db.Host, Port: db.Port, User: db.User, Password: db.Password, Database: db.Name, SSLMode: "disable"}, policy)
+	harness.Must(b, err)
+	defer gateway.Close()
+	config, err := pgconn.ParseConfig(fmt.Sprintf("host=127.0.0.1 sslmode=disable user=%s dbname=%s", db.User, db.Name))
+	harness.Must(b, err)
+	config.DialFunc = func(context.Context, string, string) (net.Conn, error) {
+		ours, its := net.Pipe()
+		go gateway.Serve(b.Context(), its) //nolint:errcheck // the client is told of a failure
+		return ours, nil
 	}
-	patched, overlay, binary := filepath.Join(dir, "patched.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "dbtbox")
-	must(b, os.WriteFile(patched, []byte(before+open+"p = &postgres{login: p.login, policy: pggate.Policy{Write: true}}"+after), 0o644))
-	replacements, err := json.Marshal(map[string]any{"Replace": map[string]string{path: patched}})
-	must(b, err)
-	must(b, os.WriteFile(overlay, replacements, 0o644))
-
-	build := exec.Command("go", "build", "-overlay", overlay, "-o", binary, "../../cmd/dbtbox")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		b.Fatalf("build dbtbox: %v\n%s", err, out)
-	}
-	return binary
+	return timed(func() {
+		conn, err := pgconn.ConnectConfig(b.Context(), config)
+		harness.Must(b, err)
+		defer conn.Close(b.Context())
+		results, err := conn.Exec(b.Context(), thousandRows).ReadAll()
+		harness.Must(b, err)
+		if rows := len(results[0].Rows); rows != 1000 {
+			b.Fatalf("got %d rows", rows)
+		}
+	})
 }

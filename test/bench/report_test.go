@@ -64,7 +64,10 @@ type row struct {
 
 func (r row) ratio() string {
 	ratio := float64(r.theirs) / float64(r.ours)
-	if ratio < 10 {
+	switch {
+	case ratio < 2:
+		return fmt.Sprintf("%.2fx", ratio)
+	case ratio < 10:
 		return fmt.Sprintf("%.1fx", ratio)
 	}
 	return fmt.Sprintf("%.0fx", ratio)

@@ -4,79 +4,94 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
-	"testing"
 	"time"
 
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/dbtbox/dbtbox/test/internal/harness"
 )
 
 type args = map[string]any
 
-// A server is an MCP server on stdio, seen from its client.
+// A server is an MCP server on stdio, in a checkout.
 type server struct {
-	b       *testing.B
-	process *exec.Cmd
-	session *sdk.ClientSession
+	*harness.Server
+	c       *checkout
 	started time.Duration // from starting the process to the end of the handshake
 }
 
-func connect(b *testing.B, cmd *exec.Cmd) *server {
-	b.Helper()
-	began := time.Now()
-	session, err := sdk.NewClient(&sdk.Implementation{Name: "bench"}, nil).
-		Connect(b.Context(), &sdk.CommandTransport{Command: cmd, TerminateDuration: 30 * time.Second}, nil)
-	must(b, err)
-	s := &server{b: b, process: cmd, session: session, started: time.Since(began)}
-	b.Cleanup(s.close)
+func (c *checkout) serve(cmd *exec.Cmd) *server {
+	s := &server{c: c}
+	s.started = timed(func() { s.Server = harness.Serve(c.b, cmd) })
 	return s
 }
 
-func (s *server) close() { _ = s.session.Close() }
+func (s *server) close() { _ = s.Close() } // how a server exits is not measured
 
-func (c *checkout) dbtbox() *server { return connect(c.b, c.command("dbtbox")) }
+func (c *checkout) dbtbox() *server { return c.serve(c.Command()) }
 
 // dbtMCP starts dbt Labs' server with only the tools that run the dbt command.
 func (c *checkout) dbtMCP() *server {
-	cmd := c.command("dbt-mcp")
+	cmd := c.peer("dbt-mcp")
 	cmd.Env = append(cmd.Env, "DBT_MCP_ENABLE_DBT_CLI=true", "DISABLE_MCP_APPS=true", "DBT_CLI_TIMEOUT=600",
-		"DBT_PROJECT_DIR="+c.dir, "DBT_PATH="+c.command("dbt").Path)
-	return connect(c.b, cmd)
+		"DBT_PROJECT_DIR="+c.Dir, "DBT_PATH="+c.peer("dbt").Path)
+	return c.serve(cmd)
 }
 
 // dbtCoreMCP starts the server that keeps one dbt process warm. It finds dbt in the project's .venv.
 func (c *checkout) dbtCoreMCP() *server {
-	must(c.b, os.Symlink(filepath.Join(repository, ".tools/peers/dbt"), filepath.Join(c.dir, ".venv")))
-	cmd := c.command("dbt-core-mcp", "--project-dir", c.dir)
+	c.Must(os.Symlink(harness.InRepository(".tools/peers/dbt"), c.Path(".venv")))
+	cmd := c.peer("dbt-core-mcp", "--project-dir", c.Dir)
 	cmd.Env = append(cmd.Env, "FASTMCP_CHECK_FOR_UPDATES=off", "FASTMCP_SHOW_SERVER_BANNER=false")
-	return connect(c.b, cmd)
+	return c.serve(cmd)
 }
 
 // call times one call. Its answer must have the wanted text, so that no failure passes for speed.
 func (s *server) call(tool string, arguments args, want string) time.Duration {
-	s.b.Helper()
-	began := time.Now()
-	result, err := s.session.CallTool(s.b.Context(), &sdk.CallToolParams{Name: tool, Arguments: arguments})
-	took := time.Since(began)
-	must(s.b, err)
-	if text := result.Content[0].(*sdk.TextContent).Text; result.IsError || !strings.Contains(text, want) {
-		s.b.Fatalf("%s %v: want %q in:\n%.2000s", tool, arguments, want, text)
+	s.c.b.Helper()
+	reply, err := s.Call(s.c.b.Context(), tool, arguments, nil)
+	s.c.Must(err)
+	if reply.IsError || !strings.Contains(reply.Text, want) {
+		s.c.b.Fatalf("%s %v: want %q in:\n%.2000s", tool, arguments, want, reply.Text)
 	}
-	return took
+	return reply.Took
+}
+
+// The calls of dbtbox that are compared.
+
+func (s *server) show(n int) time.Duration {
+	sql, answer := s.c.query(n)
+	return s.call("dbt_show", args{"sql": sql}, answer)
+}
+
+func (s *server) compile(want string) time.Duration {
+	return s.call("dbt_compile", args{"models": s.c.model}, want)
+}
+
+func (s *server) ls(int) time.Duration {
+	return s.call("dbt_ls", args{"resource_type": "model"}, "model.")
+}
+
+func (s *server) backToBack() timings {
+	return repeat(30, 0, func(i int) time.Duration { return s.show(200 + i) })
+}
+
+func (c *checkout) showByCLI(n int) time.Duration {
+	sql, _ := c.query(n)
+	return timed(func() { c.MustRun(c.Command("show", "--inline", sql)) })
 }
 
 var peakLine = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
 
 // peakMB is the most memory that the server's own process has had resident. It needs Linux.
 func (s *server) peakMB() float64 {
-	s.b.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.process.Process.Pid))
-	must(s.b, err)
+	s.c.b.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID))
+	s.c.Must(err)
 	kib, err := strconv.ParseFloat(string(peakLine.FindSubmatch(status)[1]), 64)
-	must(s.b, err)
+	s.c.Must(err)
 	return kib * 1024 / 1e6
 }
 
@@ -87,6 +102,15 @@ func repeat(n int, pause time.Duration, sample func(i int) time.Duration) (all t
 		all = append(all, sample(i))
 	}
 	return all
+}
+
+// inTurn takes n samples each of two contestants, 0 and 1, by turns and each after a pause.
+func inTurn(n int, pause time.Duration, sample func(who, i int) time.Duration) (first, second timings) {
+	all := repeat(2*n, pause, func(i int) time.Duration { return sample(i%2, i/2) })
+	for pair := range slices.Chunk(all, 2) {
+		first, second = append(first, pair[0]), append(second, pair[1])
+	}
+	return first, second
 }
 
 func timed(work func()) time.Duration {

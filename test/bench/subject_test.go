@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"github.com/dbtbox/dbtbox/internal/synth"
 	"github.com/dbtbox/dbtbox/sandbox/pgtest"
+	"github.com/dbtbox/dbtbox/test/internal/harness"
 )
 
 // A subject is a project that is measured.
@@ -29,58 +29,44 @@ func generated(models int) subject {
 // A checkout is one contestant's own copy of a subject.
 type checkout struct {
 	subject
-	b        *testing.B
-	dir      string
-	profiles string
-	env      []string
-	edits    int
+	*harness.Project
+	b     *testing.B
+	edits int
 }
 
 // checkOut makes a copy on DuckDB, or on db if that is not nil.
 func (s subject) checkOut(b *testing.B, db *pgtest.DB) *checkout {
 	b.Helper()
-	root := b.TempDir()
-	c := &checkout{subject: s, b: b, dir: filepath.Join(root, "project")}
+	c := &checkout{subject: s, b: b}
 	if s.models > 0 {
-		must(b, synth.Write(c.dir, s.models, "dev"))
+		c.Project = harness.NewProject(b, nil)
+		c.Must(synth.Write(c.Dir, s.models, "dev"))
 	} else {
-		must(b, os.CopyFS(c.dir, os.DirFS(filepath.Join(repository, "examples/bikeshare"))))
+		c.Project = harness.NewExample(b)
 	}
-	if c.profiles = c.dir; db != nil {
-		c.profiles = root
-		must(b, os.WriteFile(filepath.Join(root, "profiles.yml"), fmt.Appendf(nil,
+	profiles := c.Dir
+	if db != nil {
+		profiles = c.Root
+		c.Write("../profiles.yml", fmt.Sprintf(
 			"%s: {target: dev, outputs: {dev: {type: postgres, host: %s, port: %d, user: %q, password: %q, dbname: %q, schema: analytics, threads: 4, sslmode: disable}}}",
-			s.profile, db.Host, db.Port, db.User, db.Password, db.Name), 0o600))
+			s.profile, db.Host, db.Port, db.User, db.Password, db.Name))
 	}
-	c.env = []string{"DBT_PROFILES_DIR=" + c.profiles, "DBTBOX_STATE_DIR=" + filepath.Join(root, "state"), "DO_NOT_TRACK=1", "DBT_SEND_ANONYMOUS_USAGE_STATS=false"}
+	c.Env = []string{"DBT_PROFILES_DIR=" + profiles, "DO_NOT_TRACK=1", "DBT_SEND_ANONYMOUS_USAGE_STATS=false"}
 	return c
 }
 
-// command returns a program to run in the copy: dbtbox, or one that peers.sh installed.
-func (c *checkout) command(program string, args ...string) *exec.Cmd {
-	path := filepath.Join(repository, ".tools/peers", program, "bin", program)
-	if program == "dbtbox" {
-		path = filepath.Join(repository, "bin/dbtbox")
-	}
-	cmd := exec.Command(path, args...)
-	cmd.Dir, cmd.Env = c.dir, append(os.Environ(), c.env...)
-	return cmd
-}
-
-func (c *checkout) run(program string, args ...string) {
-	c.b.Helper()
-	if out, err := c.command(program, args...).CombinedOutput(); err != nil {
-		c.b.Fatalf("%s %q: %v\n%s", program, args, err, out)
-	}
+// peer returns a program that peers.sh installed, to be run in the copy.
+func (c *checkout) peer(program string, args ...string) *exec.Cmd {
+	return c.Program(harness.InRepository(".tools/peers/"+program+"/bin/"+program), args...)
 }
 
 // build builds the subject's model, and gives other copies the same DuckDB file.
 func (c *checkout) build(others ...*checkout) {
 	c.b.Helper()
-	c.run("dbtbox", "build", "--select", "resource_type:seed", "+"+c.model, "--exclude", "resource_type:test", "resource_type:unit_test")
-	if database, err := os.ReadFile(filepath.Join(c.dir, c.profile+".duckdb")); err == nil {
+	c.MustRun(c.Command("build", "--select", "resource_type:seed", "+"+c.model, "--exclude", "resource_type:test", "resource_type:unit_test"))
+	if database, err := os.ReadFile(c.Path(c.profile + ".duckdb")); err == nil {
 		for _, other := range others {
-			must(c.b, os.WriteFile(filepath.Join(other.dir, c.profile+".duckdb"), database, 0o644))
+			other.Write(c.profile+".duckdb", string(database))
 		}
 	}
 }
@@ -90,9 +76,7 @@ func (c *checkout) edit() string {
 	c.b.Helper()
 	c.edits++
 	mark := fmt.Sprintf("edit-%d-end", c.edits)
-	sql, err := os.ReadFile(filepath.Join(c.dir, c.file))
-	must(c.b, err)
-	must(c.b, os.WriteFile(filepath.Join(c.dir, c.file), fmt.Appendf(sql, "\n-- %s\n", mark), 0o644))
+	c.Write(c.file, c.Read(c.file)+"\n-- "+mark+"\n")
 	return mark
 }
 

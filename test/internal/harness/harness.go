@@ -42,16 +42,16 @@ func InRepository(path string) string { return filepath.Join(repository, path) }
 // Each suite runs in its own folder of test.
 var repository, _ = filepath.Abs("../..")
 
-// Build builds the checkout's dbtbox as `make build` does, or with the race detector if the suite has it.
-func Build(binary string, flags ...string) error {
-	build := exec.Command("go", slices.Concat([]string{"build", "-o", binary}, flags)...)
-	build.Dir = InRepository("cmd/dbtbox")
+// build builds the checkout's dbtbox as `make build` does, or with the race detector if the suite has it.
+func build(binary string) error {
+	cmd := exec.Command("go", "build", "-o", binary)
+	cmd.Dir = InRepository("cmd/dbtbox")
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		build.Args = append(build.Args, "-race")
+		cmd.Args = append(cmd.Args, "-race")
 	} else {
-		build.Env = append(build.Environ(), "CGO_ENABLED=0")
+		cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0")
 	}
-	if out, err := build.CombinedOutput(); err != nil {
+	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build dbtbox: %w\n%s", err, out)
 	}
 	return nil
@@ -64,14 +64,14 @@ var underTest = sync.OnceValues(func() (product, error) {
 	binary := os.Getenv("DBTBOX_TEST_BINARY")
 	if binary == "" {
 		binary = filepath.Join(scratch, "dbtbox")
-		if err := Build(binary); err != nil {
+		if err := build(binary); err != nil {
 			return product{}, err
 		}
 	}
 	var log bytes.Buffer
-	build := exec.Command(binary, "image", "build")
-	build.Stderr = &log
-	tag, err := build.Output()
+	cmd := exec.Command(binary, "image", "build")
+	cmd.Stderr = &log
+	tag, err := cmd.Output()
 	if err != nil {
 		return product{}, fmt.Errorf("this suite needs an engine and the job image; run `make setup`: %w\n%s", err, &log)
 	}
