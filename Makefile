@@ -23,7 +23,7 @@ UV_COMPILE    := "$(VENV)/bin/uv" pip compile --quiet --python-version 3.11 --py
 
 export DO_NOT_TRACK := 1
 
-.PHONY: help setup build test test-go test-worker test-matrix test-gvisor test-podman test-adapters lint lint-api demo docs bench soak conformance install dist lock
+.PHONY: help setup build test test-go test-worker test-matrix test-gvisor test-podman test-adapters lint lint-api record-release demo docs bench soak conformance install dist lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -78,6 +78,15 @@ lint: lint-api $(GOLANGCI_LINT) .tools/venv/installed ## Check the Go and Python
 
 lint-api: $(APIDIFF) $(RELEASED_SRC) ## Check that the public Go API is the released one
 	go run ./test/compat/apicheck "$(CURDIR)/$(APIDIFF)" $(RELEASED_SRC)
+
+# Today's tests run in a copy of the released source, so nothing of today's product reaches the fixtures.
+record-release: $(RELEASED_SRC) ## Record what RELEASED offers and stores, in test/compat/testdata/released
+	rm -rf .tools/recording && cp -R $(RELEASED_SRC) .tools/recording
+	cd .tools/recording && rm -rf test/compat test/internal && mkdir -p test
+	cp -R test/compat test/internal .tools/recording/test
+	cd .tools/recording && rm -rf test/compat/testdata/released && go test ./test/compat -count 1 -record
+	rm -rf test/compat/testdata/released && mv .tools/recording/test/compat/testdata/released test/compat/testdata
+	rm -rf .tools/recording
 
 demo: setup ## Show dbtbox at work on the example project
 	go run ./examples/demo
