@@ -24,6 +24,8 @@ func (t target) under(rule target) bool {
 	return wild && t.port == rule.port && strings.HasSuffix(t.host, suffix)
 }
 
+const maxName = 253 // characters in a DNS name, less its final dot
+
 var hostName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*\.?$`)
 
 func parseTarget(hostport string) (target, error) {
@@ -38,7 +40,7 @@ func parseTarget(hostport string) (target, error) {
 	if addr, err := netip.ParseAddr(host); err == nil && addr.Zone() == "" {
 		return target{addr.String(), uint16(port)}, nil
 	}
-	if len(host) > 254 || !hostName.MatchString(host) {
+	if len(strings.TrimSuffix(host, ".")) > maxName || !hostName.MatchString(host) {
 		return target{}, errors.New("the host is neither a name nor an address")
 	}
 	return target{strings.ToLower(strings.TrimSuffix(host, ".")), uint16(port)}, nil

@@ -26,7 +26,8 @@ const (
 const (
 	headerSize = 9
 	maxData    = 64 << 10
-	maxService = 64
+	// maxService has room for a prefix, a DNS name of 253 characters with its final dot, and a port.
+	maxService = 512
 
 	// MaxMessage is the size of the largest message that a box may send.
 	MaxMessage = 48 << 20

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -55,6 +56,25 @@ func TestMessagesAndDeadlinesCrossTheLink(t *testing.T) {
 			t.Errorf("after the end: %v", err)
 		}
 	})
+}
+
+func TestAStreamCanNameAnyHost(t *testing.T) {
+	longest := strings.Repeat(strings.Repeat("a", 63)+".", 4)[:253]
+	for _, want := range []string{
+		"tcp:analytics-cluster.c0ffee123456.eu-central-1.redshift.amazonaws.com:5439",
+		"tcp:" + longest + ".:65535",
+		"tcp:[2001:0db8:0000:0000:0000:ffff:192.168.100.200]:65535",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var got string
+			l, box := linked(t, func(_ context.Context, service string, _ net.Conn) { got = service })
+			go send(box, frame{kindOpen, 1, []byte(want)})
+			synctest.Wait()
+			if got != want {
+				t.Errorf("%s: the handler got %q; the link: %v", want, got, l.Err())
+			}
+		})
+	}
 }
 
 func TestStreamsAreKeptApartAndWrittenInBoundedFrames(t *testing.T) {
