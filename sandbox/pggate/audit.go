@@ -25,12 +25,12 @@ func Audit(ctx context.Context, login Login) (Report, error) {
 	if err := login.validate(); err != nil {
 		return Report{}, err
 	}
-	conn, err := login.open(ctx, "SET standard_conforming_strings = on")
+	s, err := connect(ctx, login)
 	if err != nil {
 		return Report{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	defer func() { _ = conn.Close(ctx) }()
-	found, err := inspect(ctx, conn, auditSQL,
+	defer s.close()
+	found, err := s.inspect(ctx, login, auditSQL,
 		`SELECT quote_ident(current_database()), quote_ident(current_user)`,
 		`SELECT quote_ident(nspname) FROM pg_namespace
 		 WHERE nspname !~ '^(pg_|information_schema$)' AND has_schema_privilege(oid, 'USAGE') ORDER BY nspname`)
@@ -39,7 +39,7 @@ func Audit(ctx context.Context, login Login) (Report, error) {
 	}
 	warnings, names, schemas := found.rows[0], found.rows[1][0], found.rows[2]
 	report := Report{
-		ServerVersion:     conn.ParameterStatus("server_version"),
+		ServerVersion:     s.pg.ParameterStatus("server_version"),
 		LeastPrivilegeSQL: leastPrivilegeSQL(names[0], names[1], schemas),
 	}
 	for _, row := range warnings {

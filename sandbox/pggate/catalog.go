@@ -5,8 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"slices"
-
-	"github.com/jackc/pgx/v5/pgconn"
+	"time"
 
 	"github.com/dbtbox/dbtbox/sandbox/pggate/internal/statement"
 )
@@ -71,7 +70,7 @@ func (g *Gateway) readCatalog(ctx context.Context) (*catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	results, err := inspect(ctx, s.pg, catalogSQL)
+	results, err := s.inspect(ctx, g.login, catalogSQL)
 	if err != nil {
 		g.readers.discard(s)
 		return nil, fmt.Errorf("read the function catalogue: %w", err)
@@ -113,25 +112,25 @@ type inspection struct {
 
 // inspect runs the gateway's own queries in one round trip, out of reach of
 // whatever the login's search path would put in place of built-in names.
-func inspect(ctx context.Context, conn *pgconn.PgConn, queries ...string) (inspection, error) {
-	sql := `BEGIN READ ONLY; SET LOCAL statement_timeout = '30s';
-		SELECT pg_catalog.unnest(pg_catalog.current_schemas(true));
-		SET LOCAL search_path = pg_catalog, pg_temp;`
-	for _, query := range queries {
-		sql += query + ";"
-	}
-	results, err := conn.Exec(ctx, sql+"ROLLBACK").ReadAll()
+// The server reads them before any setting applies, so a backslash needs an E string.
+func (s *server) inspect(ctx context.Context, login Login, queries ...string) (inspection, error) {
+	begin := s.beginReading(login, 30*time.Second)
+	statements := slices.Concat(begin,
+		[]string{"SELECT pg_catalog.unnest(pg_catalog.current_schemas(true))", "SET LOCAL search_path = pg_catalog, pg_temp"},
+		queries, []string{"ROLLBACK"})
+	results, err := s.pg.Exec(ctx, script(statements)).ReadAll()
 	if err != nil {
 		return inspection{}, err
 	}
-	if len(results) != len(queries)+5 {
-		return inspection{}, fmt.Errorf("the server sent %d results for %d statements", len(results), len(queries)+5)
+	if len(results) != len(statements) {
+		return inspection{}, fmt.Errorf("the server sent %d results for %d statements", len(results), len(statements))
 	}
+	results = results[len(begin):]
 	var found inspection
-	for _, row := range results[2].Rows {
+	for _, row := range results[0].Rows {
 		found.searchPath = append(found.searchPath, string(row[0]))
 	}
-	for _, result := range results[4 : 4+len(queries)] {
+	for _, result := range results[2 : 2+len(queries)] {
 		rows := make([][]string, len(result.Rows))
 		for i, row := range result.Rows {
 			for _, value := range row {
@@ -140,5 +139,5 @@ func inspect(ctx context.Context, conn *pgconn.PgConn, queries ...string) (inspe
 		}
 		found.rows = append(found.rows, rows)
 	}
-	return found, conn.SyncConn(ctx)
+	return found, s.pg.SyncConn(ctx)
 }

@@ -10,11 +10,11 @@ WITH suspect AS (
     WHERE CASE
         WHEN p.provolatile = 'v' THEN true
         -- 16384 is the first oid that is not built in.
-        WHEN p.oid < 16384 THEN p.proname LIKE '%\_to\_xml%'
+        WHEN p.oid < 16384 THEN p.proname LIKE E'%\\_to\\_xml%'
         WHEN l.lanname NOT IN ('internal', 'c', 'sql', 'plpgsql') THEN true
         -- For machine code prosrc is the symbol, so this finds aliases too.
         ELSE CASE WHEN p.prosrc = '' THEN pg_get_functiondef(p.oid) ELSE p.prosrc END
-             ~* '\m(execute\M|(query|cursor)_to_xml|ts_stat|ts(query)?_rewrite|crosstab|connectby|xpath_table|dblink)'
+             ~* E'\\m(execute\\M|(query|cursor)_to_xml|ts_stat|ts(query)?_rewrite|crosstab|connectby|xpath_table|dblink)'
     END
 ), callable AS (
     SELECT oid AS entry, oid AS target FROM suspect

@@ -105,13 +105,13 @@ func (c *client) readStartup() error {
 }
 
 // greet queues the end of start-up, telling the client what it needs to read the server's values.
-func (c *client) greet(s *server, pid uint32) {
+func (c *client) greet(status func(name string) string, pid uint32) {
 	c.send(&pgproto3.AuthenticationOk{})
 	for _, name := range []string{
 		"server_version", "server_encoding", "client_encoding", "standard_conforming_strings",
 		"DateStyle", "IntervalStyle", "TimeZone", "integer_datetimes",
 	} {
-		c.send(&pgproto3.ParameterStatus{Name: name, Value: s.pg.ParameterStatus(name)})
+		c.send(&pgproto3.ParameterStatus{Name: name, Value: status(name)})
 	}
 	c.send(&pgproto3.BackendKeyData{ProcessID: pid, SecretKey: make([]byte, 4)})
 	c.send(&pgproto3.ReadyForQuery{TxStatus: 'I'})

@@ -73,20 +73,19 @@ type exchange struct {
 	failure error // the statement's own error, which leaves the connection usable
 }
 
-// preamble is the number of statements that request puts ahead of the client's.
-const preamble = 2
-
 // request encodes the whole exchange. Up to the Sync, the server skips all that
 // follows an error, so the query can't run without its preamble; and it takes
 // only one statement in a Parse, whatever the parser here believed.
-func request(sql string, rowLimit uint32, timeout time.Duration) (b []byte, err error) {
-	for _, m := range []pgproto3.FrontendMessage{
-		&pgproto3.Parse{Query: "BEGIN READ ONLY"}, &pgproto3.Bind{}, &pgproto3.Execute{},
-		&pgproto3.Parse{Query: fmt.Sprintf("SET LOCAL statement_timeout = %d", timeout.Milliseconds())}, &pgproto3.Bind{}, &pgproto3.Execute{},
+func request(preamble []string, sql string, rowLimit uint32) (b []byte, err error) {
+	var messages []pgproto3.FrontendMessage
+	for _, step := range preamble {
+		messages = append(messages, &pgproto3.Parse{Query: step}, &pgproto3.Bind{}, &pgproto3.Execute{})
+	}
+	for _, m := range append(messages,
 		&pgproto3.Parse{Query: sql}, &pgproto3.Bind{}, &pgproto3.Describe{ObjectType: 'P'}, &pgproto3.Execute{MaxRows: rowLimit},
 		&pgproto3.Sync{},
 		&pgproto3.Query{String: "ROLLBACK"},
-	} {
+	) {
 		if b, err = m.Encode(b); err != nil {
 			return nil, err
 		}
@@ -96,7 +95,8 @@ func request(sql string, rowLimit uint32, timeout time.Duration) (b []byte, err 
 
 // run returns nil only if the connection is idle again.
 func (x *exchange) run(sql string, rowLimit uint32) error {
-	b, err := request(sql, rowLimit, x.gateway.policy.StatementTimeout)
+	preamble := x.server.beginReading(x.gateway.login, x.gateway.policy.StatementTimeout)
+	b, err := request(preamble, sql, rowLimit)
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (x *exchange) run(sql string, rowLimit uint32) error {
 			err = x.skip(h)
 		case rollingBack:
 			err = x.skip(h)
-		case kind == 'C' && completed < preamble:
+		case kind == 'C' && completed < len(preamble):
 			completed++
 			err = x.skip(h)
 		case kind == 's': // suspended at the row limit; the rollback drops the rest

@@ -12,11 +12,12 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/dbtbox/dbtbox/sandbox/pggate/internal/grammar"
+	"github.com/dbtbox/dbtbox/sandbox/pggate/internal/statement"
 )
 
 // The kinds of fault that [Gateway.Fault] wraps.
@@ -38,6 +39,7 @@ const (
 	maxReaders     = 8       // server connections that a read-only job's clients share
 	maxQueryBytes  = 2 << 20 // of one message in a read-only job
 	maxQueuedBytes = 4 * maxQueryBytes
+	maxPooledBytes = 64 << 20 // of SQL that a writing job has on its way to a pooler
 )
 
 // Policy is what one job may do. The zero value is read-only, with the default limits.
@@ -59,6 +61,7 @@ type Gateway struct {
 	readers *pool
 	queued  *semaphore.Weighted // bytes of SQL held in memory
 	serving sync.WaitGroup
+	direct  atomic.Bool // a login has shown that no pooler stands before the server
 
 	mu      sync.Mutex
 	closed  bool
@@ -83,11 +86,15 @@ func New(login Login, policy Policy) (*Gateway, error) {
 	policy.StatementTimeout = min(max(cmp.Or(policy.StatementTimeout, DefaultStatementTimeout), time.Millisecond), math.MaxInt32*time.Millisecond)
 	policy.MaxRows = cmp.Or(policy.MaxRows, DefaultMaxRows)
 	policy.MaxBytes = cmp.Or(policy.MaxBytes, DefaultMaxBytes)
+	queued := int64(maxQueuedBytes)
+	if policy.Write {
+		queued = maxPooledBytes
+	}
 	return &Gateway{
 		login:   login,
 		policy:  policy,
 		readers: newPool(login, maxReaders),
-		queued:  semaphore.NewWeighted(maxQueuedBytes),
+		queued:  semaphore.NewWeighted(queued),
 		clients: map[*client]context.CancelFunc{},
 	}, nil
 }
@@ -173,16 +180,13 @@ func (g *Gateway) record(fault error) {
 	}
 }
 
-// Warm loads the SQL parser, which the first read-only statement would otherwise wait for.
+// Warm builds the SQL parser's tables, which the first read-only statement would otherwise wait for.
 func Warm() {
-	_, _ = grammar.Parse(context.Background(), "select 1") // a failure recurs where it can be reported
+	_, _ = statement.Split(context.Background(), "select 1") // a failure recurs where it can be reported
 }
 
-// Precompile stores the SQL parser as machine code in dir, which only the
-// operator may be able to write. It takes seconds and about 280 MB, so it
-// belongs in set-up. Without it the parser is interpreted, some 40 times slower.
-func Precompile(ctx context.Context, dir string) error { return grammar.Precompile(ctx, dir) }
+// Precompile does nothing: the SQL parser is compiled into the program.
+func Precompile(context.Context, string) error { return nil }
 
-// UseCache makes this process use what [Precompile] stored in dir, if anything.
-// Call it before [Warm] and before the first statement.
-func UseCache(dir string) { grammar.UseCache(dir) }
+// UseCache does nothing: the SQL parser needs no cache.
+func UseCache(string) {}

@@ -2,7 +2,6 @@ package pggate
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -29,7 +28,7 @@ type Login struct {
 	SSLKey      string
 	SSLRootCert string
 
-	Role            string // as in SQL: folded to lower case unless in double quotes
+	Role            string // as in SQL: folded to lower case unless in quotes
 	SearchPath      string
 	ApplicationName string
 	ConnectTimeout  time.Duration // 0 means 10 s
@@ -50,6 +49,8 @@ func (l Login) validate() error {
 		return errors.New("sslmode verify-ca needs sslrootcert; set it in the profile")
 	case strings.ContainsRune(l.Host+l.User+l.Password+l.Database+l.Role+l.SearchPath+l.ApplicationName, 0):
 		return errors.New("the Postgres login holds a NUL character; remove it from the profile")
+	case l.SearchPath != "" && !schemaList.MatchString(l.SearchPath):
+		return errors.New("search_path is not a list of schemas; separate them by commas, and put a name with spaces in double quotes")
 	}
 	return nil
 }
@@ -90,61 +91,10 @@ func (l Login) config() (*pgconn.Config, error) {
 	}
 	config.Password = l.Password
 	config.ConnectTimeout = cmp.Or(l.ConnectTimeout, 10*time.Second)
+	// PgBouncer turns away a login with a parameter that it does not keep for each client.
 	config.RuntimeParams = map[string]string{
 		"application_name": cmp.Or(l.ApplicationName, "dbt"),
 		"client_encoding":  "UTF8",
 	}
-	if l.SearchPath != "" {
-		config.RuntimeParams["search_path"] = l.SearchPath
-	}
 	return config, nil
-}
-
-// open logs in, takes the role and runs the given SET statements.
-func (l Login) open(ctx context.Context, setup ...string) (*pgconn.PgConn, error) {
-	config, err := l.config()
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, 2*config.ConnectTimeout) // logging in, then setting up
-	defer cancel()
-	conn, err := pgconn.ConnectConfig(ctx, config)
-	if err != nil {
-		return nil, err
-	}
-	if l.Role != "" {
-		setup = append(setup, "SET ROLE "+quoteRole(l.Role))
-	}
-	if len(setup) > 0 {
-		err = conn.Exec(ctx, strings.Join(setup, ";")).Close()
-	}
-	if err == nil {
-		// With this the server ends a query by itself when dbtbox is killed. Servers
-		// before version 14, and those on some systems, reject it.
-		err = conn.Exec(ctx, "SET client_connection_check_interval = 1000").Close()
-		if _, rejected := errors.AsType[*pgconn.PgError](err); rejected || err == nil {
-			err = conn.SyncConn(ctx)
-		}
-	}
-	if err != nil {
-		_ = conn.Close(ctx)
-		return nil, err
-	}
-	return conn, nil
-}
-
-// quoteRole reads a role as the server does when dbt writes it after SET ROLE,
-// except that it is always one identifier.
-func quoteRole(role string) string {
-	if len(role) > 2 && role[0] == '"' && role[len(role)-1] == '"' {
-		role = strings.ReplaceAll(role[1:len(role)-1], `""`, `"`)
-	} else {
-		role = strings.Map(func(r rune) rune {
-			if r >= 'A' && r <= 'Z' {
-				return r - 'A' + 'a'
-			}
-			return r
-		}, role)
-	}
-	return `"` + strings.ReplaceAll(role, `"`, `""`) + `"`
 }

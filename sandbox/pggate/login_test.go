@@ -126,6 +126,7 @@ func TestNewNamesWhatIsWrong(t *testing.T) {
 		"port":        {Host: "h", User: "u", Port: 70000},
 		"sslmode":     {Host: "h", User: "u", SSLMode: "on"},
 		"sslrootcert": {Host: "h", User: "u", SSLMode: "verify-ca"},
+		"search_path": {Host: "h", User: "u", SearchPath: "a b"},
 		"NUL":         {Host: "h", User: "u", SearchPath: "a\x00options\x00x"},
 	} {
 		if _, err := pggate.New(login, pggate.Policy{}); err == nil || !strings.Contains(err.Error(), want) {

@@ -2,20 +2,23 @@ package pggate
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"io"
+
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // passThrough gives a writing job's client a server connection of its own.
 func (g *Gateway) passThrough(ctx context.Context, c *client) error {
-	s, err := connect(ctx, g.login)
+	s, err := g.connectWriter(ctx)
 	if err != nil {
 		return c.fatal(g.unavailable(ctx, err))
 	}
 	defer s.abort()
 	defer context.AfterFunc(ctx, s.abort)()
 	// The process id is the real one, because dbt cancels with pg_terminate_backend.
-	c.greet(s, s.pg.PID())
+	c.greet(s.pg.ParameterStatus, s.pg.PID())
 	if err := c.out.Flush(); err != nil {
 		return err
 	}
@@ -25,12 +28,21 @@ func (g *Gateway) passThrough(ctx context.Context, c *client) error {
 		byServer bool
 		err      error
 	}
-	endings := make(chan ending, 2)
-	go func() { endings <- ending{false, forwardRequests(s, c)} }()
-	go func() {
+	request := func(out *bufio.Writer, h header) error { return relay(out, h, c.in) }
+	replies := func() error {
 		_, err := io.Copy(c.conn, s.in)
-		endings <- ending{true, err}
-	}()
+		return err
+	}
+	relaying, stop := context.WithCancel(ctx)
+	defer stop()
+	if s.pooled && len(g.login.settings()) > 0 {
+		w := newPooledWriter(g, s, c)
+		request = func(out *bufio.Writer, h header) error { return w.request(relaying, out, h) }
+		replies = w.replies
+	}
+	endings := make(chan ending, 2)
+	go func() { endings <- ending{false, forwardRequests(s, c, request)} }()
+	go func() { endings <- ending{true, replies()} }()
 	first := <-endings
 	switch {
 	case first.byServer && ctx.Err() == nil:
@@ -41,13 +53,45 @@ func (g *Gateway) passThrough(ctx context.Context, c *client) error {
 	default:
 		s.abort()
 	}
+	stop()
 	_ = c.conn.Close()
 	<-endings
 	return first.err
 }
 
-// forwardRequests copies the client's messages up to its Terminate, for which it returns nil.
-func forwardRequests(s *server, c *client) error {
+// connectWriter logs in for a writing job. A session that is the job's own is set up as dbt
+// sets it up. One that a pooler shares is left alone.
+func (g *Gateway) connectWriter(ctx context.Context) (*server, error) {
+	var options []func(*pgconn.Config)
+	if path := g.login.SearchPath; path != "" {
+		if !g.direct.Load() {
+			s, err := connect(ctx, g.login)
+			if err != nil || s.pooled {
+				return s, err
+			}
+			s.close()
+			g.direct.Store(true)
+		}
+		// Given at the login, it is also what RESET goes back to.
+		options = append(options, func(c *pgconn.Config) { c.RuntimeParams["search_path"] = path })
+	}
+	s, err := connect(ctx, g.login, options...)
+	if err != nil || s.pooled {
+		return s, err
+	}
+	var sql string
+	for _, setting := range s.withWatch(g.login.settings()) {
+		sql += "SET " + setting + ";"
+	}
+	if err := cmp.Or(s.pg.Exec(ctx, sql).Close(), s.pg.SyncConn(ctx)); err != nil {
+		s.abort()
+		return nil, err
+	}
+	return s, nil
+}
+
+// forwardRequests hands the client's messages to forward, up to its Terminate, for which it returns nil.
+func forwardRequests(s *server, c *client, forward func(*bufio.Writer, header) error) error {
 	out := bufio.NewWriterSize(s.pg.Conn(), bufferSize)
 	for {
 		h, err := readHeader(c.in)
@@ -58,7 +102,7 @@ func forwardRequests(s *server, c *client) error {
 			_ = out.Flush()
 			return nil
 		}
-		if err := relay(out, h, c.in); err != nil {
+		if err := forward(out, h); err != nil {
 			return err
 		}
 		if c.in.Buffered() == 0 {

@@ -34,7 +34,7 @@ func (s *session) serve(ctx context.Context) (err error) {
 	if err != nil {
 		return s.client.fatal(g.unavailable(ctx, err))
 	}
-	s.client.greet(srv, 0)
+	s.client.greet(srv.readingStatus, 0)
 	g.readers.put(srv)
 	if err := s.client.out.Flush(); err != nil {
 		return err
@@ -132,6 +132,10 @@ func (s *session) receiveAndAnswer(ctx context.Context, hungUp func(), size int6
 }
 
 func (s *session) answer(ctx context.Context, text string) error {
+	if s.gateway.login.takesRole(text) { // as every statement does already
+		s.client.send(&pgproto3.CommandComplete{CommandTag: []byte("SET")})
+		return nil
+	}
 	statements, err := s.check(ctx, text)
 	if err != nil {
 		return err

@@ -20,7 +20,7 @@ import (
 type DB struct {
 	Host      string // 127.0.0.1, the only name in the server's certificate
 	Port      int
-	SocketDir string
+	SocketDir string // in its folder "pgbouncer", a PgBouncer in transaction mode has the same Port
 	RootCert  string // the file of the authority behind the server's certificate
 	Name      string
 	User      string // start the names of further roles with it: they are the whole server's

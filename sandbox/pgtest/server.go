@@ -25,7 +25,7 @@ import (
 	"github.com/testcontainers/testcontainers-go/wait"
 )
 
-//go:embed Dockerfile entrypoint.sh
+//go:embed Dockerfile entrypoint.sh pgbouncer.sh
 var imageFiles embed.FS
 
 const (
@@ -52,6 +52,9 @@ var sharedServer = sync.OnceValues(func() (*server, error) {
 		return nil, errors.Join(err, os.RemoveAll(s.dir))
 	}
 	if err := s.startOnFreePort(ctx); err != nil {
+		return nil, err
+	}
+	if _, err := s.run(ctx, "sh", "/pgbouncer.sh"); err != nil {
 		return nil, err
 	}
 	_, err := s.run(ctx, "psql", "-c", "CREATE ROLE cert_only; CREATE ROLE tls_only; ALTER ROLE postgres PASSWORD '"+s.password+"'")

@@ -2,66 +2,88 @@ package grammar
 
 import (
 	"errors"
-	"os"
 	"strings"
 	"testing"
 )
 
-func TestTheParserRecoversFromEachKindOfFailure(t *testing.T) {
-	want, err := Parse(t.Context(), "select 1")
-	if err != nil || !strings.Contains(string(want), `"SelectStmt"`) {
-		t.Fatalf("%s, %v", want, err)
-	}
-	for sql, cause := range map[string]string{
-		"select from from":                           "syntax error",
-		"select " + strings.Repeat("1+", 5000) + "1": ErrTooComplex.Error(),
-		strings.Repeat(" ", memoryPages<<16):         ErrTooComplex.Error(),
+func nest(before, middle, after string, times int) string {
+	return strings.Repeat(before, times) + middle + strings.Repeat(after, times)
+}
+
+// Unchecked, each of these would take years, or hundreds of megabytes of stack or heap.
+func TestATextThatWouldExhaustTheParserIsRefused(t *testing.T) {
+	for _, sql := range []string{
+		strings.Repeat(" ", maxBytes+1),
+		"select " + nest("a,", "1", "", maxTokens/2),
+		"select " + nest("(", "1", ")", 20_000),
+		"select " + nest("f(1,", "1", ")", 20_000),
+		"select array" + nest("[", "1", "]", 20_000),
+		"select " + nest("not ", "a", "", 20_000),
+		"select " + nest("- ", "a", "", 20_000),
+		"select " + nest("case when a then ", "1", " end", 20_000),
+		"select from " + nest("a join ", "a", " on b", 20_000),
+		nest("create function f() begin atomic select 1, 2;", "", "end;", 20_000),
+		"select " + nest("substring(", "a", ", 1)", 60),
+		"select " + nest("overlay /* */ (", "a", ", 1)", 60),
+		"select " + nest("json_object(", "a", ")", 60),
+		"select " + nest("((select ", "1", ") + 1)", 60),
+		"select " + nest("a in ((select ", "1", "), 1)", 60),
+		"select from " + nest("((select from ", "a", ") a join b on c)", 60),
 	} {
-		if _, err := Parse(t.Context(), sql); err == nil || !strings.Contains(err.Error(), cause) {
-			t.Errorf("%.20s: %v, want %s", sql, err, cause)
-		}
-		if got, err := Parse(t.Context(), "select 1"); err != nil || string(got) != string(want) {
-			t.Errorf("after %.20s: %s, %v", sql, got, err)
+		if _, err := Parse(t.Context(), sql); !errors.Is(err, ErrTooComplex) {
+			t.Errorf("%.50s: %v", sql, err)
 		}
 	}
 }
 
-func TestOnlyPrecompileFillsTheCache(t *testing.T) {
-	dir := t.TempDir()
-	if _, err := loadPrecompiled(t.Context(), dir); !errors.Is(err, os.ErrNotExist) {
-		t.Fatalf("from an empty cache: %v", err)
+func TestLargeOrdinarySQLIsParsed(t *testing.T) {
+	for _, sql := range []string{
+		"select " + nest("coalesce(a.b, 1) as x,\n", "1", "", 1<<20/23),
+		"select * from (values " + nest("(-1, 'a'::text, null),", "(1)", "", 30_000) + ") v",
+		"select case " + nest("when a.b = 1 then 'x' ", "end", "", 20_000),
+		"select " + nest("(select ", "1", ")", 200),
+		"select " + nest("substring(", "a", ", 1)", 8),
+		"select from " + nest("(", "(select 1)", " union (select 2))", 100) + " u",
+		"select '" + strings.Repeat("(", 1<<20) + "'",
+	} {
+		if _, err := Parse(t.Context(), sql); err != nil {
+			t.Errorf("%.50s: %v", sql, err)
+		}
 	}
-	if err := Precompile(t.Context(), dir); err != nil {
-		t.Fatal(err)
-	}
-	e, err := loadPrecompiled(t.Context(), dir)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = e.runtime.Close(t.Context()) }()
-	in, err := e.instantiate(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	const sql = "with a as (select 'é') select f(x.y) from a"
-	got, err := in.parse(t.Context(), sql)
-	if want, _ := Parse(t.Context(), sql); err != nil || string(got) != string(want) {
-		t.Errorf("compiled: %s, %v\ninterpreted: %s", got, err, want)
-	}
-	in.close(t.Context())
+}
 
-	// Sizes that would take the interpreter seconds.
-	for _, tc := range []struct {
-		item  string
-		bytes int
-		want  error
-	}{{"coalesce(a.b, 1) as x,\n", 1 << 20, nil}, {"a,", 2 << 20, ErrTooComplex}, {"1+", 200_000, ErrTooComplex}} {
-		if in, err = e.instantiate(t.Context()); err != nil {
-			t.Fatal(err)
+func TestASyntaxErrorIsPlacedWhereTheServerPlacesIt(t *testing.T) {
+	for _, marked := range []string{
+		"select 'é' from ^from",
+		"select 'é' from ( /* é */ select 1 from ^from) x",
+		"with a as (select (select 'é' where 1 in (select 1 +^))) table a",
+		"select ((select 1 from ^from))",
+		"select coalesce(^select 1)",
+		"select ^'unended",
+	} {
+		before, after, _ := strings.Cut(marked, "^")
+		_, err := Parse(t.Context(), before+after)
+		if e, ok := errors.AsType[*SyntaxError](err); !ok || e.Position != len([]rune(before))+1 {
+			t.Errorf("%s: %#v", marked, err)
 		}
-		if _, err := in.parse(t.Context(), "select "+strings.Repeat(tc.item, tc.bytes/len(tc.item))+"1"); !errors.Is(err, tc.want) {
-			t.Errorf("%d bytes of %q: %v, want %v", tc.bytes, tc.item, err, tc.want)
+	}
+}
+
+func TestStatementsAfterATransactionsEndAreFound(t *testing.T) {
+	for sql, want := range map[string]bool{
+		"commit; select 1":                             true,
+		"select 1;/* x */END -- y\n;select 2":          true,
+		"-- x\rabort and chain;;select 1":              true,
+		"rollback; select 1":                           true,
+		"prepare transaction 'x'; select 1":            true,
+		"begin; select 1; commit; -- done":             false,
+		"rollback to a; select 1":                      false,
+		"prepare p as select 1; execute p":             false,
+		"select case when a then 1\nend; select 2":     false,
+		"select '; commit; x', $$;\nend; y$$; table t": false,
+	} {
+		if got, err := GoesOnAfterTransaction(t.Context(), sql); got != want || err != nil {
+			t.Errorf("%q: %t, %v", sql, got, err)
 		}
-		in.close(t.Context())
 	}
 }

@@ -4,14 +4,12 @@
 package statement
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"math"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/sqlc-dev/oliphant/ast"
 
 	"github.com/dbtbox/dbtbox/sandbox/pggate/internal/grammar"
 )
@@ -68,68 +66,68 @@ func Split(ctx context.Context, text string) ([]Statement, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	w := walker{tokens: json.NewDecoder(bytes.NewReader(tree)), text: text, seen: map[Use]bool{}}
-	if _, err := w.value(""); err != nil {
-		return nil, fmt.Errorf("read the parse tree: %w", err)
+	var statements []Statement
+	for _, raw := range tree.GetStmts() {
+		start, end := int(raw.GetStmtLocation()), len(text)
+		if n := int(raw.GetStmtLen()); n > 0 {
+			end = start + n
+		}
+		s := Statement{SQL: text[start:end], Offset: start}
+		s.classify(raw.GetStmt())
+		statements = append(statements, s)
 	}
-	return w.statements, nil
+	return statements, nil
 }
 
-// classify judges a whole statement, given what the walk found inside it.
-func (w *walker) classify(raw object) Statement {
-	start, end := raw.number("stmt_location"), len(w.text)
-	if n := raw.number("stmt_len"); n > 0 {
-		end = start + n
-	}
-	s := Statement{SQL: w.text[start:end], Offset: start}
-	stmt := raw.child("stmt")
-	switch {
-	case stmt.has("TransactionStmt"):
-		s.transaction(stmt.child("TransactionStmt"))
-	case stmt.has("VariableSetStmt"):
-		s.set(stmt.child("VariableSetStmt"))
-	case !stmt.has("SelectStmt") && !stmt.has("ExplainStmt") && !stmt.has("VariableShowStmt"):
-		s.Reason = "only SELECT, VALUES, TABLE, SHOW and plain EXPLAIN may run"
-	case w.reason != "":
-		s.Reason = w.reason
+func (s *Statement) classify(stmt *ast.Node) {
+	switch node := stmt.GetNode().(type) {
+	case *ast.Node_TransactionStmt:
+		s.transaction(node.TransactionStmt)
+	case *ast.Node_VariableSetStmt:
+		s.set(node.VariableSetStmt)
+	case *ast.Node_SelectStmt, *ast.Node_ExplainStmt, *ast.Node_VariableShowStmt:
+		w := walker{seen: map[Use]bool{}}
+		w.walk(stmt.ProtoReflect(), 0)
+		if s.Reason = w.reason; s.Reason == "" {
+			s.Kind, s.Uses = Query, w.uses
+		}
 	default:
-		s.Kind, s.Uses = Query, w.uses
+		s.Reason = "only SELECT, VALUES, TABLE, SHOW and plain EXPLAIN may run"
 	}
-	return s
 }
 
-func (s *Statement) transaction(node object) {
+func (s *Statement) transaction(node *ast.TransactionStmt) {
 	s.Kind = Transaction
-	switch node["kind"] {
-	case "TRANS_STMT_BEGIN", "TRANS_STMT_START":
+	switch node.GetKind() {
+	case ast.TransactionStmtKind_TRANS_STMT_BEGIN, ast.TransactionStmtKind_TRANS_STMT_START:
 		s.Tag, s.Opens = "BEGIN", true
-	case "TRANS_STMT_COMMIT":
-		s.Tag, s.Opens = "COMMIT", node.has("chain")
-	case "TRANS_STMT_ROLLBACK":
-		s.Tag, s.Opens = "ROLLBACK", node.has("chain")
-	case "TRANS_STMT_SAVEPOINT":
+	case ast.TransactionStmtKind_TRANS_STMT_COMMIT:
+		s.Tag, s.Opens = "COMMIT", node.GetChain()
+	case ast.TransactionStmtKind_TRANS_STMT_ROLLBACK:
+		s.Tag, s.Opens = "ROLLBACK", node.GetChain()
+	case ast.TransactionStmtKind_TRANS_STMT_SAVEPOINT:
 		s.Tag, s.Opens = "SAVEPOINT", true
-	case "TRANS_STMT_RELEASE":
+	case ast.TransactionStmtKind_TRANS_STMT_RELEASE:
 		s.Tag, s.Opens = "RELEASE", true
-	case "TRANS_STMT_ROLLBACK_TO":
+	case ast.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO:
 		s.Tag, s.Opens = "ROLLBACK", true
 	default:
 		s.Kind, s.Reason = Refused, "prepared transactions outlive the job"
 	}
 }
 
-func (s *Statement) set(node object) {
-	if node["name"] != "dbtbox.row_limit" {
+func (s *Statement) set(node *ast.VariableSetStmt) {
+	if node.GetName() != "dbtbox.row_limit" {
 		s.Reason = "settings can't be changed"
 		return
 	}
-	if node["kind"] == "VAR_RESET" {
+	if node.GetKind() == ast.VariableSetKind_VAR_RESET {
 		s.Kind, s.Tag = SetRowLimit, "RESET"
 		return
 	}
-	if args := node.list("args"); len(args) == 1 {
-		value := args[0].child("A_Const")
-		if n := value.child("ival").number("ival"); value.has("ival") && n >= 0 && n <= math.MaxInt32 {
+	if args := node.GetArgs(); len(args) == 1 {
+		value := args[0].GetAConst().GetIval()
+		if n := value.GetIval(); value != nil && n >= 0 {
 			s.Kind, s.Tag, s.RowLimit = SetRowLimit, "SET", uint32(n)
 			return
 		}

@@ -15,9 +15,9 @@ func TestSplitKeepsEachStatementsTextAndNamesApart(t *testing.T) {
 	got, err := Split(t.Context(), `select S.F('é;'), x.y; select 1 into t; select f()::"T"; commit`)
 	want := []Statement{
 		{Kind: Query, SQL: "select S.F('é;'), x.y", Uses: []Use{{Call, "s", "f"}, {Attribute, "", "y"}}},
-		{Kind: Refused, SQL: " select 1 into t", Offset: 23, Reason: "SELECT INTO creates a table"},
-		{Kind: Query, SQL: ` select f()::"T"`, Offset: 40, Uses: []Use{{Call, "", "f"}, {Type, "", "T"}}},
-		{Kind: Transaction, SQL: " commit", Offset: 57, Tag: "COMMIT"},
+		{Kind: Refused, SQL: "select 1 into t", Offset: 24, Reason: "SELECT INTO creates a table"},
+		{Kind: Query, SQL: `select f()::"T"`, Offset: 41, Uses: []Use{{Call, "", "f"}, {Type, "", "T"}}},
+		{Kind: Transaction, SQL: "commit", Offset: 58, Tag: "COMMIT"},
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("%v (-want +got):\n%s", err, diff)

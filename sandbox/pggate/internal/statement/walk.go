@@ -1,27 +1,14 @@
 package statement
 
 import (
-	"encoding/json"
+	"iter"
 	"strings"
+
+	"github.com/sqlc-dev/oliphant/ast"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/dbtbox/dbtbox/sandbox/pggate/internal/grammar"
 )
-
-// object is a JSON object of the parse tree. Its readers return zero values for what is absent.
-type object map[string]any
-
-func (o object) has(key string) bool      { _, ok := o[key]; return ok }
-func (o object) child(key string) object  { c, _ := o[key].(object); return c }
-func (o object) list(key string) []object { l, _ := o[key].([]object); return l }
-func (o object) number(key string) int    { n, _ := o[key].(float64); return int(n) }
-
-// names returns the identifiers in a list, skipping stars and subscripts.
-func (o object) names(key string) (names []string) {
-	for _, item := range o.list(key) {
-		if name, ok := item.child("String")["sval"].(string); ok {
-			names = append(names, name)
-		}
-	}
-	return names
-}
 
 func set(words string) map[string]bool {
 	s := map[string]bool{}
@@ -41,7 +28,9 @@ var queryNodes = set(`SelectStmt ExplainStmt VariableShowStmt DefElem
 	RowExpr SQLValueFunction SortBy String SubLink TypeCast WindowDef XmlExpr XmlSerialize
 	JsonArgument JsonArrayAgg JsonArrayConstructor JsonArrayQueryConstructor JsonFuncExpr JsonIsPredicate
 	JsonKeyValue JsonObjectAgg JsonObjectConstructor JsonParseExpr JsonScalarExpr JsonSerializeExpr
-	JsonTable JsonTableColumn JsonValueExpr`)
+	JsonTable JsonTableColumn JsonValueExpr
+	Node Alias CTECycleClause CTESearchClause TypeName WithClause
+	JsonAggConstructor JsonBehavior JsonFormat JsonOutput JsonReturning JsonTablePathSpec`)
 
 // olderCalls maps SQL/JSON syntax to the plain calls that an older server reads in the same text.
 var olderCalls = map[string][]string{
@@ -54,135 +43,126 @@ var olderCalls = map[string][]string{
 	"JsonSerializeExpr":     {"json_serialize"},
 }
 
-// keptLists are the lists whose items are looked at after they have been walked.
-var keptLists = set("funcname name names fields indirection operName useOp method args")
+// maxDepth bounds the walk's stack. A chain of operators, joins or unions is as deep as it is long.
+const maxDepth = 8000
 
-// A walker visits every object of the tree, children first. It reads tokens and
-// drops what it has seen, since a decoded tree is a hundred times its SQL's size.
+// A walker visits every node of one statement, children first, until it finds a reason to refuse it.
 type walker struct {
-	tokens     *json.Decoder
-	text       string
-	statements []Statement
-
-	// Of the statement being walked:
 	reason string
 	uses   []Use
 	seen   map[Use]bool
 }
 
-// value reads the value of a key. The items of a list are read under the list's key.
-func (w *walker) value(key string) (any, error) {
-	token, err := w.tokens.Token()
-	switch token {
-	case json.Delim('{'):
-		return w.object(key)
-	case json.Delim('['):
-		return w.list(key)
+// walk finds children by reflection, so that it misses no field, however new.
+func (w *walker) walk(node protoreflect.Message, depth int) {
+	kind := string(node.Descriptor().Name())
+	if depth > maxDepth {
+		w.refuse(grammar.ErrTooComplex.Error())
 	}
-	return token, err
-}
-
-func (w *walker) object(key string) (any, error) {
-	o := object{}
-	for w.tokens.More() {
-		token, err := w.tokens.Token()
-		if err != nil {
-			return nil, err
+	if w.check(kind, node.Interface()); w.reason != "" {
+		return
+	}
+	for field := range children(node) {
+		if !field.IsList() {
+			w.walk(node.Get(field).Message(), depth+1)
+			continue
 		}
-		field, _ := token.(string)
-		if o[field], err = w.value(field); err != nil {
-			return nil, err
+		for list, i := node.Get(field).List(), 0; i < list.Len(); i++ {
+			w.walk(list.Get(i).Message(), depth+1)
 		}
 	}
-	_, err := w.tokens.Token()
-	w.visit(key, o)
-	return o, err
-}
-
-func (w *walker) list(key string) (any, error) {
-	var items []object
-	for w.tokens.More() {
-		item, err := w.value(key)
-		if err != nil {
-			return nil, err
-		}
-		if o, ok := item.(object); ok && keptLists[key] {
-			if key == "args" && len(items) == 2 {
-				continue // only SET looks at these, to see that there is exactly one
-			}
-			items = append(items, o)
-		}
-	}
-	_, err := w.tokens.Token()
-	return items, err
-}
-
-// visit checks one object. Its key is its node type, or, where the grammar
-// allows only one type, the name of the field that holds it.
-func (w *walker) visit(key string, o object) {
-	// Found by field, since the arms of a UNION are not labelled as SelectStmt.
-	if o.has("intoClause") {
-		w.refuse("SELECT INTO creates a table")
-	}
-	if o.has("names") { // a TypeName, wherever it stands
-		w.use(Type, o.names("names"))
-	}
-	for _, name := range olderCalls[key] {
+	for _, name := range olderCalls[kind] {
 		w.use(Call, []string{name})
 	}
-	switch key {
-	case "stmts":
-		w.statements = append(w.statements, w.classify(o))
-		w.reason, w.uses = "", nil
-		clear(w.seen)
-	case "InsertStmt", "UpdateStmt", "DeleteStmt", "MergeStmt":
-		w.reason = "it holds " + strings.ToUpper(strings.TrimSuffix(key, "Stmt")) + ", which writes"
-	case "LockingClause":
+	w.collect(node.Interface())
+}
+
+// children yields the fields that hold other nodes, in a fixed order, which Range does not promise.
+func children(node protoreflect.Message) iter.Seq[protoreflect.FieldDescriptor] {
+	return func(yield func(protoreflect.FieldDescriptor) bool) {
+		if _, wrapper := node.Interface().(*ast.Node); wrapper { // one field of hundreds is set
+			node.Range(func(field protoreflect.FieldDescriptor, _ protoreflect.Value) bool { return yield(field) })
+			return
+		}
+		for fields, i := node.Descriptor().Fields(), 0; i < fields.Len(); i++ {
+			if field := fields.Get(i); field.Message() != nil && node.Has(field) && !yield(field) {
+				return
+			}
+		}
+	}
+}
+
+// check refuses a node that is no part of a plain query.
+func (w *walker) check(kind string, node any) {
+	switch n := node.(type) {
+	case *ast.InsertStmt, *ast.UpdateStmt, *ast.DeleteStmt, *ast.MergeStmt:
+		w.refuse("it holds " + strings.ToUpper(strings.TrimSuffix(kind, "Stmt")) + ", which writes")
+	case *ast.IntoClause:
+		w.refuse("SELECT INTO creates a table")
+	case *ast.LockingClause:
 		w.refuse("FOR UPDATE and FOR SHARE lock rows")
-	case "DefElem":
-		if o["defname"] == "analyze" {
+	case *ast.DefElem:
+		if n.GetDefname() == "analyze" {
 			w.refuse("EXPLAIN ANALYZE runs its statement")
 		}
 	default:
-		if key != "" && key[0] >= 'A' && key[0] <= 'Z' && !queryNodes[key] {
-			w.refuse("it holds " + key + ", which is no part of a plain query")
+		if !queryNodes[kind] {
+			w.refuse("it holds " + kind + ", which is no part of a plain query")
 		}
-		w.collect(key, o)
 	}
 }
 
 // collect notes the functions and operators that a node names or implies.
-func (w *walker) collect(key string, o object) {
-	switch key {
-	case "FuncCall":
-		w.use(Call, o.names("funcname"))
-	case "RangeTableSample":
-		w.use(Call, o.names("method"))
-	case "ColumnRef":
-		if names := o.names("fields"); len(names) > 1 {
-			w.use(Attribute, names[len(names)-1:])
+func (w *walker) collect(node any) {
+	var compares bool // with an = that is not written
+	switch n := node.(type) {
+	case *ast.TypeName:
+		w.use(Type, names(n.GetNames()))
+	case *ast.FuncCall:
+		w.use(Call, names(n.GetFuncname()))
+	case *ast.RangeTableSample:
+		w.use(Call, names(n.GetMethod()))
+	case *ast.ColumnRef:
+		if parts := names(n.GetFields()); len(parts) > 1 {
+			w.use(Attribute, parts[len(parts)-1:])
 		}
-	case "A_Indirection":
-		for _, name := range o.names("indirection") {
+	case *ast.A_Indirection:
+		for _, name := range names(n.GetIndirection()) {
 			w.use(Attribute, []string{name})
 		}
-	case "A_Expr":
-		if kind, _ := o["kind"].(string); strings.Contains(kind, "BETWEEN") {
+	case *ast.A_Expr:
+		if strings.Contains(n.GetKind().String(), "BETWEEN") {
 			for _, name := range []string{"<", "<=", ">", ">="} {
 				w.use(Operator, []string{name})
 			}
 		} else {
-			w.use(Operator, o.names("name"))
+			w.use(Operator, names(n.GetName()))
 		}
-	case "SortBy":
-		w.use(Operator, o.names("useOp"))
-	case "SubLink":
-		w.use(Operator, o.names("operName"))
+	case *ast.SortBy:
+		w.use(Operator, names(n.GetUseOp()))
+	case *ast.SubLink:
+		w.use(Operator, names(n.GetOperName()))
+		compares = n.GetTestexpr() != nil && len(n.GetOperName()) == 0
+	case *ast.JoinExpr:
+		compares = n.GetIsNatural() || len(n.GetUsingClause()) > 0
+	case *ast.CaseExpr:
+		compares = n.GetArg() != nil
+	case *ast.CTECycleClause:
+		compares = true
 	}
-	if o.has("usingClause") || o.has("isNatural") || o.has("cycle_clause") ||
-		key == "CaseExpr" && o.has("arg") || o.has("testexpr") && !o.has("operName") {
+	if compares {
 		w.use(Operator, []string{"="})
 	}
+}
+
+// names returns the identifiers in a list, skipping stars and subscripts.
+func names(list []*ast.Node) (parts []string) {
+	for _, item := range list {
+		if name := item.GetString_(); name != nil {
+			parts = append(parts, name.GetSval())
+		}
+	}
+	return parts
 }
 
 func (w *walker) refuse(reason string) {
