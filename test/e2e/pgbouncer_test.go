@@ -18,12 +18,12 @@ func TestARoleAndASearchPathBehindPgBouncer(t *testing.T) {
 	role := db.User + " Builder"
 	db.Admin(t, fmt.Sprintf(`create role %[1]q role %[2]s; grant create on database %[2]s to %[1]q;
 		create schema "Look Here" authorization %[1]q; create function "Look Here".answer() returns int immutable return 42`, role, db.User))
-	p.must(os.RemoveAll(p.path("profiles.yml")))
-	p.write(filepath.Join(p.home, ".dbt/profiles.yml"), fmt.Sprintf(`bikeshare: {target: dev, outputs: {
+	p.Must(os.RemoveAll(p.Path("profiles.yml")))
+	p.Write(filepath.Join(p.Home, ".dbt/profiles.yml"), fmt.Sprintf(`bikeshare: {target: dev, outputs: {
   plain: &plain {type: postgres, host: %s/pgbouncer, port: %d, user: %s, password: %s, dbname: %s, schema: analytics, threads: 4},
   dev: {<<: *plain, role: '%q', search_path: '"Look Here", public'}}}`, db.SocketDir, db.Port, db.User, db.Password, db.Name, role))
 	// The model is built within a transaction, and its hook runs outside one.
-	p.write(p.path("models/who.sql"), `{{ config(materialized='table', post_hook=after_commit('create table after_commit as select 1 a')) }}
+	p.Write(p.Path("models/who.sql"), `{{ config(materialized='table', post_hook=after_commit('create table after_commit as select 1 a')) }}
 		select current_user::text as builder, answer()`)
 
 	p.job("build").mustSucceed()

@@ -21,15 +21,16 @@ type group struct {
 	nesting int // at its start
 }
 
-// measure returns an upper bound on the number of tokens that the parser will read,
-// or more than maxCost if they are too many or nest too deeply.
-func measure(tokens []token) (cost int) {
+// measure returns an upper bound on the parser's work for a text of size bytes, counted in
+// tokens read. It is more than maxCost if the tokens are too many or nest too deeply.
+func measure(tokens []token, size int) (cost int) {
 	if len(tokens) > maxTokens {
 		return math.MaxInt
 	}
 	var (
 		outer   []group
 		current = group{passes: 1}
+		deepest int // a syntax error fails a try in each group around it
 		nesting int // tokens that may each have opened a level that is still open
 		bodies  int // BEGIN ATOMIC, which nests without brackets and holds lists
 		runEnd  int // the index past the latest run of opening parentheses
@@ -42,6 +43,7 @@ func measure(tokens []token) (cost int) {
 			outer = append(outer, current)
 			nesting++
 			current.nesting = nesting
+			once := current.passes
 			if i >= runEnd {
 				for runEnd = i + 1; runEnd < len(tokens) && tokens[runEnd].kind == '('; {
 					runEnd++
@@ -54,10 +56,19 @@ func measure(tokens []token) (cost int) {
 					queryAt = runEnd
 				}
 			}
-			if i+1 < queryAt { // "((select" is tried as a query, and then as an expression or a join
+			switch {
+			case i+1 < queryAt: // "((select" is tried as a query, and then as an expression or a join
 				current.passes += perTry
+			case i+1 == queryAt && tokens[queryAt].kind == ast.Token_VALUES: // and "(values (" as a call
+				current.passes *= 2
 			}
-			cost += (runEnd - i) * current.passes // the look ahead
+			// A try that fails counts the text's characters, to place its error, and unwinds the stack.
+			failure := size/1024 + nesting/64
+			cost += (current.passes-once)*failure + (runEnd-i)*current.passes // with the look ahead
+			if deep := min(len(outer)*current.passes, maxCost); deep > deepest {
+				cost += (deep - deepest) * failure
+				deepest = deep
+			}
 		case ')', ']':
 			if n := len(outer); n > 0 {
 				nesting = current.nesting - 1

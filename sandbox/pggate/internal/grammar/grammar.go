@@ -28,7 +28,7 @@ func (e *SyntaxError) Error() string { return e.Message }
 // Parse returns the tree of sql, which must be UTF-8 and hold no NUL.
 func Parse(ctx context.Context, sql string) (*ast.ParseResult, error) {
 	return withTokens(ctx, sql, func(tokens []token) (*ast.ParseResult, error) {
-		cost := measure(tokens)
+		cost := measure(tokens, len(sql))
 		if cost > maxCost {
 			return nil, ErrTooComplex
 		}
@@ -41,7 +41,7 @@ func Parse(ctx context.Context, sql string) (*ast.ParseResult, error) {
 }
 
 // maxTries is how many subqueries deep a syntax error is followed.
-const maxTries = 16
+const maxTries = 8
 
 // innermost finds the cause of an error at the start of a subquery, which is where the parser
 // reports any error inside one. It parses the subquery alone, at most tries times.

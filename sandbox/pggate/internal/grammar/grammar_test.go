@@ -10,7 +10,7 @@ func nest(before, middle, after string, times int) string {
 	return strings.Repeat(before, times) + middle + strings.Repeat(after, times)
 }
 
-// Unchecked, each of these would take years, or hundreds of megabytes of stack or heap.
+// Unchecked, each of these would take seconds or far longer, or hundreds of megabytes of stack or heap.
 func TestATextThatWouldExhaustTheParserIsRefused(t *testing.T) {
 	for _, sql := range []string{
 		strings.Repeat(" ", maxBytes+1),
@@ -27,6 +27,8 @@ func TestATextThatWouldExhaustTheParserIsRefused(t *testing.T) {
 		"select " + nest("overlay /* */ (", "a", ", 1)", 60),
 		"select " + nest("json_object(", "a", ")", 60),
 		"select " + nest("((select ", "1", ") + 1)", 60),
+		"select " + nest("(values (", "1", ") + 1)", 60),
+		"select " + nest("((select 1) + 1),", "1", "", 50_000),
 		"select " + nest("a in ((select ", "1", "), 1)", 60),
 		"select from " + nest("((select from ", "a", ") a join b on c)", 60),
 	} {
@@ -44,6 +46,7 @@ func TestLargeOrdinarySQLIsParsed(t *testing.T) {
 		"select " + nest("(select ", "1", ")", 200),
 		"select " + nest("substring(", "a", ", 1)", 8),
 		"select from " + nest("(", "(select 1)", " union (select 2))", 100) + " u",
+		"select " + nest("substring(a, 1, 2), (select 1),", "1", "", 3000),
 		"select '" + strings.Repeat("(", 1<<20) + "'",
 	} {
 		if _, err := Parse(t.Context(), sql); err != nil {
