@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/dbtbox/dbtbox/internal/hostpath"
 )
 
 const inMemory = ":memory:"
@@ -141,7 +143,7 @@ func (p *Profile) database(e *entry, format string) (path, name string) {
 	}
 	path, info, err := p.disk.resolve(written)
 	switch {
-	case !p.trusted() && (err != nil || !within(p.disk.project, path)):
+	case !p.trusted() && (err != nil || !hostpath.Within(p.disk.project, path)):
 		// One message, whatever is out there.
 		err = untrusted("its `path` is not a file inside the project")
 	case !p.trusted() && format == "sqlite":

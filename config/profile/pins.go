@@ -85,7 +85,7 @@ func (s Pins) file(p *Profile) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("finding %s: %w", s.dir, err)
 	}
-	if p.disk.editable(dir) {
+	if p.disk.served.Hold(dir) {
 		return "", fmt.Errorf("%s is inside a project, where an agent could forge a pin; give another --state-dir", s.dir)
 	}
 	return filepath.Join(dir, fmt.Sprintf("%x.json", sha256.Sum256([]byte(p.Path+"\x00"+p.Name)))), nil

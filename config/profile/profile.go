@@ -69,7 +69,7 @@ func Load(l Lookup) (*Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Profile{Path: path, Name: l.Name, InProject: d.editable(path), sum: sha256.Sum256(data), disk: d}
+	p := &Profile{Path: path, Name: l.Name, InProject: d.served.Hold(path), sum: sha256.Sum256(data), disk: d}
 	if err := p.parse(data); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -4,21 +4,20 @@
 // followed: it is the operator's if the way to it enters no project, and otherwise it is that
 // project's. Only the first kind may be mounted or opened by name.
 //
+// Another process may serve a project that this one doesn't. So a link below any dbt_project.yml is
+// a project's too.
+//
 // The package knows nothing of what the paths are for.
 package hostpath
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-	"syscall"
 )
-
-// maxLinks is Linux's own limit on the links in one path.
-const maxLinks = 40
 
 // A Path is an Operator or an InProject. Its String is absolute and clean.
 type Path interface {
@@ -56,62 +55,54 @@ type folder struct {
 func NewProjects(dirs ...string) Projects {
 	var ps Projects
 	for _, dir := range dirs {
-		info, _ := os.Stat(dir) // one that is missing is known by its name alone
+		info, _ := os.Lstat(dir) // one that is missing is known by its name alone
 		ps.folders = append(ps.folders, folder{dir, info})
 	}
 	return ps
 }
 
-// find returns the project at a path that is free of links. It knows one by any name: in another
-// letter case on macOS, or through a bind mount.
-func (ps Projects) find(path string, info fs.FileInfo) (string, bool) {
+// Hold reports whether a clean path is one of the projects, or lies below one.
+func (ps Projects) Hold(path string) bool { return len(ps.around(path)) > 0 }
+
+// around returns the projects that hold a clean path, the outermost first.
+func (ps Projects) around(path string) (dirs []string) {
 	for _, f := range ps.folders {
-		if f.path == path || os.SameFile(f.info, info) {
-			return f.path, true
+		if Within(f.path, path) {
+			dirs = append(dirs, f.path)
+		}
+	}
+	slices.Sort(dirs)
+	return dirs
+}
+
+// ownerOf returns the nearest project, served or else not, whose agent could have made a link.
+func (ps Projects) ownerOf(link string) (string, bool) {
+	if around := ps.around(filepath.Dir(link)); len(around) > 0 {
+		return around[len(around)-1], true
+	}
+	for dir := filepath.Dir(link); dir != "/"; dir = filepath.Dir(dir) {
+		if IsProject(dir) {
+			return dir, true
 		}
 	}
 	return "", false
 }
 
-// Classify follows the links in an absolute path until it ends or enters a project.
-func (ps Projects) Classify(path string) (Path, error) {
-	if !filepath.IsAbs(path) {
-		return nil, fmt.Errorf("%q is not an absolute path", path)
-	}
-	at, todo := "/", strings.Split(path, "/")
-	for links := 0; len(todo) > 0; {
-		next, rest := filepath.Join(at, todo[0]), filepath.Join(".", filepath.Join(todo[1:]...))
-		info, err := os.Lstat(next)
-		if project, ok := ps.find(next, info); ok {
-			if filepath.IsLocal(rest) {
-				return InProject{project, rest}, nil
-			}
-			// It climbs out again, and does so without a look at the project's names.
-			at, todo = project, strings.Split(rest, "/")
-			continue
-		}
-		todo = todo[1:]
-		switch {
-		case errors.Is(err, fs.ErrNotExist) && filepath.IsLocal(rest):
-			at = next
-		case err != nil:
-			return nil, err
-		case info.Mode()&fs.ModeSymlink == 0:
-			at = next
-		case links == maxLinks:
-			return nil, &fs.PathError{Op: "resolve", Path: path, Err: syscall.ELOOP}
-		default:
-			target, err := os.Readlink(next)
-			if err != nil {
-				return nil, err
-			}
-			if links++; filepath.IsAbs(target) {
-				at = "/"
-			}
-			todo = append(strings.Split(target, "/"), todo...)
+// spelling gives a project one name, however it was reached: in another letter case on macOS, or
+// through a bind mount.
+func (ps Projects) spelling(path string, info fs.FileInfo) string {
+	for _, f := range ps.folders {
+		if os.SameFile(f.info, info) {
+			return f.path
 		}
 	}
-	return Operator{at}, nil
+	return path
+}
+
+// IsProject reports whether dir holds a dbt_project.yml.
+func IsProject(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, "dbt_project.yml"))
+	return err == nil
 }
 
 // Within reports whether path is dir or lies below it. Both are clean.

@@ -76,6 +76,7 @@ func TestALinkAtTheDestinationIsNotWrittenThrough(t *testing.T) {
 
 func TestTheStateFolderKeepsTheNewestJobsArtifacts(t *testing.T) {
 	from, state := folder(t, "manifest.json"), t.TempDir()
+	const kept = 10
 	var saved []string
 	for i := range kept + 3 {
 		id := fmt.Sprintf("job-%02d", i)

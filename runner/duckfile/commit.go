@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/dbtbox/dbtbox/internal/hostpath"
 )
 
 // Commit puts what the job left at dst in the database's place, atomically and
@@ -97,7 +99,7 @@ func (n *Loan) installDatabase(db *staged) error {
 // if the job left none. A copy, unlike a rename, carries over nothing but bytes:
 // no owner, attribute or second link of the job's choosing.
 func (n *Loan) stage(jobDir *os.File, suffix string) (*staged, error) {
-	src, err := openRegular(jobDir, filepath.Base(n.dst)+suffix, os.O_RDONLY)
+	src, err := openFile(jobDir, filepath.Base(n.dst)+suffix, os.O_RDONLY)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -115,7 +117,7 @@ func (n *Loan) stage(jobDir *os.File, suffix string) (*staged, error) {
 		return nil, err
 	}
 	n.hold(out)
-	if err := copyBytes(context.Background(), out.File, src.File); err != nil {
+	if err := hostpath.Fill(context.Background(), out.File, src.File); err != nil {
 		return nil, err
 	}
 	if err := n.setOwnerAndMode(out.File); err != nil {

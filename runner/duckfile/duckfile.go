@@ -118,7 +118,7 @@ func (n *Loan) checkout(ctx context.Context, wait time.Duration) (err error) {
 	if err := n.lockDatabase(ctx, time.Now().Add(wait)); err != nil {
 		return err
 	}
-	return n.placeAll(func(src *file, dst string) error { return copyFile(ctx, src, dst, 0o666) })
+	return n.placeAll(func(src *file, dst string) error { return src.copyTo(ctx, dst, 0o666) })
 }
 
 // placeAll calls place for the database, if there is one, and each of its WALs.
@@ -130,7 +130,7 @@ func (n *Loan) placeAll(place func(src *file, dst string) error) error {
 		return err
 	}
 	for _, suffix := range walSuffixes {
-		wal, err := openRegular(n.dir, n.name()+suffix, os.O_RDONLY)
+		wal, err := openFile(n.dir, n.name()+suffix, os.O_RDONLY)
 		if errors.Is(err, fs.ErrNotExist) {
 			n.lender.forgetCopy(n.path + suffix)
 			continue

@@ -91,7 +91,7 @@ func (n *Loan) lockDatabase(ctx context.Context, deadline time.Time) error {
 		flags = os.O_RDWR
 	}
 	return poll(ctx, deadline, func() error {
-		db, err := openRegular(n.dir, n.name(), flags)
+		db, err := openFile(n.dir, n.name(), flags)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/dbtbox/dbtbox/internal/hostpath"
 )
 
 // A file is an open regular file, and the name that led to it.
@@ -29,7 +31,7 @@ func openFolder(path string) (*os.File, error) {
 		return nil, errors.New("the path is not absolute and clean")
 	}
 	folder := filepath.Dir(path)
-	dir, err := openWithoutLinks(folder)
+	dir, err := hostpath.OpenFolder(folder)
 	switch {
 	case errors.Is(err, unix.ENOENT):
 		return nil, fmt.Errorf("its folder is missing, so create %q first: %w", folder, err)
@@ -38,7 +40,7 @@ func openFolder(path string) (*os.File, error) {
 	case err != nil:
 		return nil, fmt.Errorf("open its folder: %w", err)
 	}
-	return os.NewFile(uintptr(dir), folder), nil
+	return dir, nil
 }
 
 func openAt(dir *os.File, name string, flags int, perm uint32) (*os.File, error) {
@@ -54,21 +56,20 @@ func openAt(dir *os.File, name string, flags int, perm uint32) (*os.File, error)
 	}
 }
 
-func openRegular(dir *os.File, name string, flags int) (*file, error) {
-	// Without O_NONBLOCK, opening a FIFO would wait for its other end.
-	opened, err := openAt(dir, name, flags|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
-	if errors.Is(err, unix.ELOOP) {
+// openFile opens a regular file in dir, and notes which file it is.
+func openFile(dir *os.File, name string, flags int) (*file, error) {
+	opened, err := hostpath.Regular(openAt(dir, name, flags|hostpath.NoWait, 0))
+	switch {
+	case errors.Is(err, unix.ELOOP):
 		return nil, fmt.Errorf("%q is a link, not a regular file; remove it", name)
-	}
-	if err != nil {
+	case errors.Is(err, hostpath.ErrNotRegular):
+		return nil, fmt.Errorf("%q is not a regular file; remove it", name)
+	case err != nil:
 		return nil, err
 	}
 	f := &file{File: opened, dir: dir, name: name}
 	if err := unix.Fstat(fd(opened), &f.stat); err != nil {
 		return nil, errors.Join(err, f.Close())
-	}
-	if f.stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		return nil, errors.Join(fmt.Errorf("%q is not a regular file; remove it", name), f.Close())
 	}
 	return f, nil
 }

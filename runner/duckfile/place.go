@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -13,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/dbtbox/dbtbox/internal/hostpath"
 )
 
 // timestampGrain is the coarsest file clock in use. A file that changed more
@@ -67,7 +68,7 @@ func (l *Lender) linkCopy(ctx context.Context, src *file, dst string) error {
 		if err := os.RemoveAll(path); err != nil {
 			return err
 		}
-		if err := copyFile(ctx, src, path, 0o444); err != nil {
+		if err := src.copyTo(ctx, path, 0o444); err != nil {
 			return err
 		}
 		if settled {
@@ -77,7 +78,7 @@ func (l *Lender) linkCopy(ctx context.Context, src *file, dst string) error {
 	if os.Link(path, dst) == nil {
 		return nil
 	}
-	return copyFile(ctx, src, dst, 0o444)
+	return src.copyTo(ctx, dst, 0o444)
 }
 
 func (l *Lender) forgetCopy(source string) {
@@ -101,34 +102,17 @@ func unchanged(a, b *unix.Stat_t) bool {
 	return sameFile(a, b) && a.Size == b.Size && a.Mtim == b.Mtim && a.Ctim == b.Ctim
 }
 
-// copyFile creates dst with the bytes of src, or leaves nothing there.
-func copyFile(ctx context.Context, src *file, dst string, mode fs.FileMode) error {
-	if clone(src.File, dst) {
+// copyTo creates dst with the file's bytes, or leaves nothing there.
+func (f *file) copyTo(ctx context.Context, dst string, mode fs.FileMode) error {
+	if clone(f.File, dst) {
 		return os.Chmod(dst, mode)
 	}
-	out, err := os.OpenFile(dst, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if _, err := f.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	dir, err := os.OpenRoot(filepath.Dir(dst))
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(copyBytes(ctx, out, src.File), out.Chmod(mode), out.Close()); err != nil {
-		return errors.Join(fmt.Errorf("copy %q: %w", src.name, err), os.Remove(dst))
-	}
-	return nil
-}
-
-// copyBytes works in steps so that a long copy can be cancelled.
-func copyBytes(ctx context.Context, dst, src *os.File) error {
-	if _, err := src.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
-	for ctx.Err() == nil {
-		_, err := io.CopyN(dst, src, 64<<20)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return ctx.Err()
+	return errors.Join(hostpath.Copy(ctx, dir, filepath.Base(dst), mode, f.File), dir.Close())
 }

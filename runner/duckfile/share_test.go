@@ -120,7 +120,7 @@ func TestAFileSwappedInAfterOpeningIsNeitherLockedNorPlaced(t *testing.T) {
 	dir, err := openFolder(f.path)
 	must(t, err)
 	defer dir.Close()
-	opened, err := openRegular(dir, "dev.duckdb", os.O_RDONLY)
+	opened, err := openFile(dir, "dev.duckdb", os.O_RDONLY)
 	must(t, err)
 	defer opened.Close()
 	must(t, os.Rename(f.path+".other", f.path))

@@ -7,10 +7,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func openWithoutLinks(folder string) (int, error) {
-	return unix.Open(folder, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW_ANY|unix.O_CLOEXEC, 0)
-}
-
 // tryLock takes a lock that conflicts with DuckDB's F_SETLK, as flock does on
 // the BSDs, but belongs to f alone. A plain F_SETLK would end when any other job
 // closed the same file.

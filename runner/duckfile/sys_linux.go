@@ -3,26 +3,9 @@ package duckfile
 import (
 	"os"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
-
-// openWithoutLinks walks one folder at a time, as openat2 needs Linux 5.6.
-func openWithoutLinks(folder string) (int, error) {
-	dir := unix.AT_FDCWD
-	for _, name := range append([]string{"/"}, strings.FieldsFunc(folder, func(r rune) bool { return r == '/' })...) {
-		next, err := unix.Openat(dir, name, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-		if dir != unix.AT_FDCWD {
-			_ = unix.Close(dir)
-		}
-		if err != nil {
-			return -1, err
-		}
-		dir = next
-	}
-	return dir, nil
-}
 
 // tryLock takes a lock that conflicts with DuckDB's F_SETLK but belongs to f
 // alone. A plain F_SETLK would end when any other job closed the same file.

@@ -1,7 +1,6 @@
 package gitbase
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -9,9 +8,9 @@ import (
 	"syscall"
 
 	"github.com/go-git/go-billy/v5"
-)
 
-var errNotRegular = errors.New("one of its files is not a regular file")
+	"github.com/dbtbox/dbtbox/internal/hostpath"
+)
 
 // gitFS is all that go-git sees of the host: one git folder, read-only. No link
 // leads out of it, no read blocks, and it has no alternates.
@@ -27,23 +26,11 @@ func (g gitFS) place(name string) string {
 	return path.Clean(name)
 }
 
-func openRegular(root *os.Root, name string) (*os.File, error) {
-	f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return nil, err
-	}
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		_ = f.Close()
-		return nil, errNotRegular
-	}
-	return f, nil
-}
-
 func (g gitFS) Open(name string) (billy.File, error) {
 	if path.Clean(name) == "objects/info/alternates" {
 		return nil, fs.ErrNotExist
 	}
-	f, err := openRegular(g.root, g.place(name))
+	f, err := hostpath.Regular(g.root.OpenFile(g.place(name), hostpath.NoWait, 0))
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/cache"
 	"github.com/go-git/go-git/v5/plumbing/format/config"
 	"github.com/go-git/go-git/v5/storage/filesystem"
+
+	"github.com/dbtbox/dbtbox/internal/hostpath"
 )
 
 const (
@@ -47,7 +49,7 @@ func find(dir string) (*repository, error) {
 }
 
 func open(worktree string, dotGit fs.FileMode) (*repository, error) {
-	top, err := openRoot(worktree)
+	top, err := hostpath.OpenRoot(worktree)
 	if err != nil {
 		return nil, unreadable(err)
 	}
@@ -94,15 +96,12 @@ func followGitFile(top *os.Root, worktree string) (gitFS, error) {
 	if !ok {
 		return gitFS{}, errForeign
 	}
-	gitDir := locate(worktree, target)
-	if gitDir == "" {
-		return gitFS{}, errForeign
-	}
+	gitDir := hostpath.Follow(relativeTo(worktree, target))
 	common, private := gitDir, ""
 	if parent := filepath.Dir(gitDir); filepath.Base(parent) == "worktrees" {
 		common, private = filepath.Dir(parent), path.Join("worktrees", filepath.Base(gitDir))
 	}
-	root, err := openRoot(common)
+	root, err := hostpath.OpenRoot(common)
 	if err != nil {
 		return gitFS{}, errForeign
 	}
@@ -122,27 +121,20 @@ func followGitFile(top *os.Root, worktree string) (gitFS, error) {
 // leadsTo reports whether p, relative to base, names dir. Only links above the
 // last name are followed, so a link can't pose as another worktree's folder.
 func leadsTo(base, p, dir string) bool {
-	if !filepath.IsAbs(p) {
-		p = filepath.Join(base, p)
-	}
-	return filepath.Join(locate(base, filepath.Dir(p)), filepath.Base(p)) == dir
+	p = relativeTo(base, p)
+	return filepath.Join(hostpath.Follow(filepath.Dir(p)), filepath.Base(p)) == dir
 }
 
-// locate resolves p, relative to base. It returns "" if there is nothing there.
-func locate(base, p string) string {
-	if !filepath.IsAbs(p) {
-		p = filepath.Join(base, p)
+func relativeTo(base, p string) string {
+	if filepath.IsAbs(p) {
+		return p
 	}
-	p, _ = filepath.EvalSymlinks(p)
-	return p
+	return filepath.Join(base, p)
 }
-
-// openRoot ends the path with "." so that a FIFO fails rather than blocks.
-func openRoot(dir string) (*os.Root, error) { return os.OpenRoot(dir + "/.") }
 
 // readSetting returns a small file's text, or "" if it can't be read.
 func readSetting(root *os.Root, name string) string {
-	f, err := openRegular(root, name)
+	f, err := hostpath.Regular(root.OpenFile(name, hostpath.NoWait, 0))
 	if err != nil {
 		return ""
 	}

@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/dbtbox/dbtbox/internal/hostpath"
 )
 
 const (
@@ -62,7 +64,14 @@ type Installation struct {
 
 // Begin checks that the package folder may be replaced, and keeps other installations out until Close.
 func Begin(opts Options) (*Installation, error) {
-	root, err := os.OpenRoot(opts.ProjectDir)
+	dir, err := filepath.Abs(opts.ProjectDir)
+	if err == nil {
+		dir, _, err = hostpath.Projects{}.Resolve(dir) // it may lie in another project
+	}
+	if err != nil {
+		return nil, err
+	}
+	root, err := hostpath.OpenRoot(dir)
 	if err != nil {
 		return nil, err
 	}
