@@ -62,7 +62,7 @@ func (c *Config) OverrideImage(with Image) error {
 	return c.checkImage()
 }
 
-func (c *Config) checkImage() error {
+func (c *Config) checkImage() (err error) {
 	i := &c.Image
 	// Packages are not split like this: a comma is part of pyarrow>=17,<20.
 	i.DuckDBExtensions = strings.FieldsFunc(strings.Join(i.DuckDBExtensions, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
@@ -74,14 +74,7 @@ func (c *Config) checkImage() error {
 	}
 	// A build runs a package's code, with the host's network.
 	for key, path := range map[string]*string{"image.ca_bundle": &i.CABundle, "image.wheel_dir": &i.WheelDir} {
-		if *path == "" {
-			continue
-		}
-		named, err := absolute(*path)
-		if err == nil {
-			*path, err = resolve(named)
-		}
-		if err := cmp.Or(err, c.outsideProjects(key, named), c.outsideProjects(key, *path)); err != nil {
+		if *path, err = c.operatorsOwn(key, *path); err != nil {
 			return err
 		}
 	}

@@ -3,19 +3,15 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
-
-	"github.com/dbtbox/dbtbox/internal/hostpath"
 )
 
 // complete fills in the defaults that depend on the machine, and resolves paths.
-func (c *Config) complete() (err error) {
+func (c *Config) complete() error {
 	if len(c.ProjectDirs) == 0 {
 		c.ProjectDirs = []string{"."}
 	}
@@ -25,54 +21,7 @@ func (c *Config) complete() (err error) {
 	for _, names := range []*[]string{&c.Env.Allow, &c.Targets, &c.Postgres.AllowFunctions} {
 		*names = strings.FieldsFunc(strings.Join(*names, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	}
-
-	for i, dir := range c.ProjectDirs {
-		if c.ProjectDirs[i], err = resolve(dir); err != nil {
-			return err
-		}
-	}
-	projects := hostpath.NewProjects(c.ProjectDirs...)
-	for _, list := range [][]string{c.AllowDirs, c.DataDirs} {
-		for i, dir := range list {
-			if dir, err = absolute(dir); err != nil {
-				return err
-			}
-			classed, err := projects.Classify(dir)
-			if err != nil {
-				return err
-			}
-			list[i] = classed.String()
-		}
-	}
-	for _, own := range []struct {
-		what string
-		path *string
-	}{
-		{"the configuration file", &c.File}, {"the state folder", &c.StateDir},
-		{"the cache folder (XDG_CACHE_HOME)", &c.CacheDir}, {"base_manifest", &c.BaseManifest},
-	} {
-		if *own.path == "" {
-			continue
-		}
-		if err := c.outsideProjects(own.what, *own.path); err != nil {
-			return err
-		}
-		if *own.path, err = resolve(*own.path); err != nil {
-			return err
-		}
-	}
-	// The links on the way to this are left for package profile to judge.
-	if c.ProfilesDir != "" {
-		if c.ProfilesDir, err = absolute(c.ProfilesDir); err != nil {
-			return err
-		}
-	}
-	if c.EnvFile != "" {
-		if c.EnvFile, err = resolve(c.EnvFile); err == nil {
-			c.fileEnv, err = readEnvFile(c.EnvFile)
-		}
-	}
-	return err
+	return c.completePaths()
 }
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
@@ -121,24 +70,4 @@ func (c *Config) validateNumbers() error {
 		return fmt.Errorf("limits.result_bytes is %v: an error alone can need 4KiB", l.ResultBytes)
 	}
 	return nil
-}
-
-// outsideProjects refuses a path that an agent could write by editing a project. Each folder on the
-// way counts, since an agent could make one a link to anywhere.
-func (c *Config) outsideProjects(what, path string) error {
-	if path == "" {
-		return nil
-	}
-	path, err := absolute(path)
-	for step := path; err == nil && step != filepath.Dir(step); step = filepath.Dir(step) {
-		var resolved string
-		resolved, err = resolve(step)
-		for _, dir := range c.ProjectDirs {
-			// A working directory that is no project, such as the home folder, is no reason to stop.
-			if _, missing := os.Lstat(filepath.Join(dir, "dbt_project.yml")); missing == nil && Within(dir, resolved) {
-				return fmt.Errorf("%s %s is inside the project %s, where an agent could change it: move it outside", what, path, dir)
-			}
-		}
-	}
-	return err
 }
