@@ -8,6 +8,8 @@ import (
 	"path"
 	"slices"
 	"syscall"
+
+	"github.com/dbtbox/dbtbox/internal/hostpath"
 )
 
 const maxWarnings = 20
@@ -27,6 +29,8 @@ type capture struct {
 	visits   int
 	warnings []string
 	outside  []string // paths of links that lead off the volume, or nowhere
+	omitted  []string // paths that dbt would read, and that are left out
+	lead     []string // warnings that come first, however many there are
 }
 
 // knownFile is what a file held when it had this stamp. It is no reference, so
@@ -48,8 +52,8 @@ type wanted struct {
 func (s *Source) newCapture(ctx context.Context, v volume, stamps map[string]knownFile) *capture {
 	c := &capture{ctx: ctx, source: s, volume: v, stamps: stamps, files: make(map[string]file, len(stamps))}
 	for _, p := range s.rules.Exclude {
-		inResolvedFolder := path.Join(resolved(path.Dir(p)), path.Base(p))
-		c.exclude = append(c.exclude, fold(inResolvedFolder), fold(resolved(p)))
+		inResolvedFolder := path.Join(hostpath.Follow(path.Dir(p)), path.Base(p))
+		c.exclude = append(c.exclude, fold(inResolvedFolder), fold(hostpath.Follow(p)))
 	}
 	return c
 }
@@ -68,9 +72,9 @@ func (c *capture) report() []string {
 	slices.Sort(c.warnings)
 	c.warnings = slices.Compact(c.warnings)
 	if more := len(c.warnings) - maxWarnings; more > 0 {
-		return append(slices.Clone(c.warnings[:maxWarnings]), fmt.Sprintf("%d more paths are left out", more))
+		return append(slices.Concat(c.lead, c.warnings[:maxWarnings]), fmt.Sprintf("%d more paths are left out", more))
 	}
-	return c.warnings
+	return slices.Concat(c.lead, c.warnings)
 }
 
 // skip decides what it means that the path at can't be had: nothing if it is
@@ -94,21 +98,59 @@ func (c *capture) skip(at string, err error) error {
 	return fmt.Errorf("read %.200q: %w", at, cause(err))
 }
 
+// skipFile is skip for a file that was wanted as one of k.
+func (c *capture) skipFile(sc *scope, at string, k kinds, err error) error {
+	if !absent(err) {
+		c.omit(sc, at, k, false)
+	}
+	return c.skip(at, err)
+}
+
+// skipPath is skip for the folder that a search begins at. dbt too passes over one that it may not open.
+func (c *capture) skipPath(s search, at string, err error) error {
+	if !absent(err) && !errors.Is(err, fs.ErrPermission) {
+		c.omit(s.scope, at, s.kinds, true)
+	}
+	return c.skip(at, err)
+}
+
 func leftOut(at string, why error) string {
 	return fmt.Sprintf("%.200q is left out: %v", at, cause(why))
 }
 
 // keep takes over a reference to b.
 func (c *capture) keep(w wanted, b *blob) {
-	if !b.traits.admit(w.kinds) {
-		if b.traits.privateKey {
-			_ = c.skip(w.at, errWithheld) // only warns
-		}
+	if !c.admit(w, b) {
 		c.source.store.release(b)
 		return
 	}
 	c.bytes += b.size
 	c.files[w.at] = file{blob: b, data: w.kinds&^dataKinds == 0}
+}
+
+// admit judges a file by its content, where its name can't tell. It warns of one that somebody may miss.
+func (c *capture) admit(w wanted, b *blob) bool {
+	if w.kinds&kindYAML != 0 && (namedLikeProfiles(fold(w.name)) || namedLikeProfiles(fold(path.Base(w.at)))) {
+		counts, safe := judgeProfiles(b)
+		if !safe {
+			c.warnings = append(c.warnings, leftOut(w.at, errProfiles))
+			if counts {
+				c.omit(w.scope, w.at, w.kinds, false)
+			}
+		}
+		return safe
+	}
+	if b.traits.admit(w.kinds) {
+		return true
+	}
+	if b.traits.privateKey {
+		c.warnings = append(c.warnings, leftOut(w.at, errWithheld))
+	}
+	// Past its start, a large file may yet be a semantic model.
+	if w.kinds&kindOSI != 0 && (b.traits.semanticModel || b.size > headSize) {
+		_ = c.skipFile(w.scope, w.at, w.kinds, errWithheld) // only warns
+	}
+	return false
 }
 
 // readQueue reads the files that the stat cache could not vouch for.
@@ -148,7 +190,7 @@ func (c *capture) readSiblings(siblings []wanted) error {
 			// dbt would fail here too, rather than answer without the file.
 			return fmt.Errorf("read %.200q: %w", w.at, cause(err))
 		default:
-			if err := c.skip(w.at, err); err != nil {
+			if err := c.skipFile(w.scope, w.at, w.kinds, err); err != nil {
 				return err
 			}
 		}
@@ -209,7 +251,7 @@ func (c *capture) addRootFile(sc *scope, f folder, name string) error {
 	}
 	target, err := c.follow(path.Join(sc.dir, name))
 	if err != nil {
-		return c.skip(at, err)
+		return c.skipFile(sc, at, kindYAML, err)
 	}
 	return c.addTarget(sc, target, at, kindYAML)
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/dbtbox/dbtbox/internal/hostpath"
 )
 
 // A volume is where a capture reads from: the disk, or a past version of it.
@@ -17,7 +19,7 @@ type volume interface {
 	// resolve follows every link in path. Its answer is only a hint, as the links
 	// may have changed since: the walk opens it by names that it checks.
 	resolve(path string) (string, error)
-	// open opens one of the operator's folders.
+	// open opens one of the operator's folders, through no link: it may lie in another project.
 	open(dir string) (folder, error)
 }
 
@@ -74,7 +76,11 @@ type disk struct{ now func() time.Time }
 func (disk) resolve(path string) (string, error) { return filepath.EvalSymlinks(path) }
 
 func (d disk) open(dir string) (folder, error) {
-	return diskFolder{disk: d, fd: unix.AT_FDCWD}.enter(dir)
+	f, err := hostpath.OpenFolder(dir)
+	if err != nil {
+		return nil, err
+	}
+	return diskFolder{disk: d, file: f, fd: int(f.Fd())}, nil
 }
 
 type diskFolder struct {

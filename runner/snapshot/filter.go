@@ -75,10 +75,8 @@ func secret(name string) bool {
 		".venv", "venv", "site-packages", "__pycache__", "node_modules":
 		return true
 	}
-	for _, prefix := range [...]string{".env", "profiles.yml", "profiles.yaml"} {
-		if strings.HasPrefix(name, prefix) {
-			return true
-		}
+	if strings.HasPrefix(name, ".env") {
+		return true
 	}
 	switch name {
 	case "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519":
@@ -122,10 +120,4 @@ func fold(name string) string {
 		}
 	}
 	return strings.ToLower(name)
-}
-
-// within reports whether p is dir or lies below it. Both are clean.
-func within(p, dir string) bool {
-	rest, ok := strings.CutPrefix(p, dir)
-	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
 }

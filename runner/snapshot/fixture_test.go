@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/dbtbox/dbtbox/internal/hostpath"
 )
 
 // layout maps paths to content. "-> x" makes a link to x, and fifo a FIFO.
@@ -22,6 +24,8 @@ const (
 	marker  = "s3cret"
 	minimal = "name: shop\nprofile: shop\n"
 )
+
+func within(p, dir string) bool { return hostpath.Within(dir, p) }
 
 func must(t testing.TB, err error) {
 	t.Helper()

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/dbtbox/dbtbox/internal/hostpath"
 )
 
 // addPackages gathers each installed package by its own dbt_project.yml. dbt
@@ -141,7 +143,7 @@ func (s *Source) CaptureDeps(ctx context.Context) (Deps, error) {
 	}
 
 	// Packages there could never be read, and could be taken for another program's files.
-	if slices.ContainsFunc(strings.Split(fold(p.PackagesPath), "/"), secret) {
+	if slices.ContainsFunc(strings.Split(fold(p.PackagesPath), "/"), func(name string) bool { return secret(name) || namedLikeProfiles(name) }) {
 		return Deps{}, packageError(p.PackagesPath, errWithheld)
 	}
 
@@ -173,7 +175,7 @@ func (s *Source) CaptureDeps(ctx context.Context) (Deps, error) {
 		todo = append(todo[:len(todo):len(todo)], c.declared(rel+"/", "packages.yml", "dependencies.yml")...)
 		// The top has to be as high as the path climbs, even if it comes back down.
 		for up := s.root; strings.HasPrefix(rel+"/", "../"); rel = strings.TrimPrefix(rel[2:], "/") {
-			if up = path.Dir(up); within(top, up) {
+			if up = path.Dir(up); hostpath.Within(up, top) {
 				top = up
 			}
 		}

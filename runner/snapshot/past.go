@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/dbtbox/dbtbox/internal/hostpath"
 )
 
 // keptVersions is how many past versions a source remembers.
@@ -103,7 +105,7 @@ func (m merge) add(at string, f file) error {
 // parsed reports whether dbt would take the file at for a resource.
 func parsed(resources map[string]kinds, at string) bool {
 	for dir, k := range resources {
-		if (dir == "." || within(at, dir)) && k&kindsOf(fold(path.Base(at))) != 0 {
+		if (dir == "." || hostpath.Within(dir, at)) && k&kindsOf(fold(path.Base(at))) != 0 {
 			return true
 		}
 	}

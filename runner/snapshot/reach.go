@@ -4,6 +4,10 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
+
+	"github.com/dbtbox/dbtbox/internal/hostpath"
 )
 
 // A scope is one dbt project being read: the root project or a package.
@@ -14,16 +18,19 @@ type scope struct {
 	named string
 	// generated are the folded host paths that dbt writes to.
 	generated []string
+	ignore    gitignore.Matcher // its .dbtignore, once that is needed
 }
 
 // withheld reports whether the entry called name in the host folder dir is kept
 // from every job. It is the one gate for names, be they listed or linked to.
-func (c *capture) withheld(sc *scope, dir, name string) bool {
+// k has the kinds that a file is wanted as: YAML that is named like dbt's profiles
+// passes here, and keep judges its content.
+func (c *capture) withheld(sc *scope, dir, name string, k kinds) bool {
 	folded := fold(name)
-	if secret(folded) {
+	if secret(folded) || k&kindYAML == 0 && namedLikeProfiles(folded) {
 		return true
 	}
-	if name[0] == '.' && name != ".dbtignore" && !within(sc.named, path.Join(dir, name)) {
+	if name[0] == '.' && name != ".dbtignore" && !hostpath.Within(path.Join(dir, name), sc.named) {
 		return true
 	}
 	is := func(p string) bool {
@@ -34,7 +41,7 @@ func (c *capture) withheld(sc *scope, dir, name string) bool {
 
 // enter opens a folder within parent, whose host path is dir.
 func (c *capture) enter(sc *scope, parent folder, dir, name string) (folder, error) {
-	if c.withheld(sc, dir, name) {
+	if c.withheld(sc, dir, name, 0) {
 		return nil, errWithheld
 	}
 	// These are dbt's output only at a project's top; models/logs holds models.
@@ -61,11 +68,11 @@ func holds(f folder, name string) bool {
 
 // rootOf returns the operator's folder that holds the host path p, or "".
 func (c *capture) rootOf(p string) string {
-	if within(p, c.source.root) {
+	if hostpath.Within(c.source.root, p) {
 		return c.source.root
 	}
 	for _, root := range c.source.allowDirs {
-		if within(p, root) {
+		if hostpath.Within(root, p) {
 			return root
 		}
 	}

@@ -9,6 +9,9 @@ import (
 	"reflect"
 	"slices"
 	"time"
+
+	"github.com/dbtbox/dbtbox/internal/hostpath"
+	"github.com/dbtbox/dbtbox/runner/internal/omitted"
 )
 
 const (
@@ -18,7 +21,8 @@ const (
 
 // Rules are the operator's say in what a snapshot holds.
 type Rules struct {
-	// AllowDirs are folders outside the project that links may lead into.
+	// AllowDirs are folders outside the project that links may lead into. An entry
+	// may lie in another project, so its own links are not followed: give real paths.
 	AllowDirs []string
 	// DataDirs are folders, absolute or relative to the project, whose every
 	// regular file is included, bar secrets. Any outside the project is ignored.
@@ -47,58 +51,48 @@ type Source struct {
 	past   []pastCapture      // oldest first
 }
 
-// Source returns the source of the project in root. Links in root and in
-// AllowDirs are resolved now, so that a later link can't move them.
+// Source returns the source of the project in root. Links in root are resolved
+// now, so that a later link can't move it.
 func (s *Store) Source(root string, rules Rules) *Source {
 	rules.MaxFiles = cmp.Or(rules.MaxFiles, defaultMaxFiles)
 	rules.MaxBytes = cmp.Or(rules.MaxBytes, defaultMaxBytes)
 	if rules.Env == nil {
 		rules.Env = func(string) (string, bool) { return "", false }
 	}
+	given, _ := filepath.Abs(root) // on failure it is empty, and opens nothing
 	src := &Source{
-		store: s, disk: disk{now: time.Now}, rules: rules, root: resolved(root),
+		store: s, disk: disk{now: time.Now}, rules: rules, root: resolved(given),
 		turn: make(chan struct{}, 1), stamps: map[string]knownFile{}, latest: map[bool]*Snapshot{},
 	}
 	for _, dir := range rules.AllowDirs {
-		// In the project, it may be a link of the agent's making.
-		if _, inside := src.relative(root, dir); !inside {
-			if !filepath.IsAbs(dir) {
-				dir = filepath.Join(src.root, dir)
-			}
-			src.allowDirs = append(src.allowDirs, resolved(dir))
-		}
+		src.allowDirs = append(src.allowDirs, src.place(given, dir))
 	}
 	for _, dir := range rules.DataDirs {
-		if rel, inside := src.relative(root, dir); inside {
+		if rel, err := filepath.Rel(src.root, src.place(given, dir)); err == nil && filepath.IsLocal(rel) {
 			src.dataDirs = append(src.dataDirs, rel)
 		}
 	}
 	return src
 }
 
-// relative returns dir's place in the project, which the operator calls root.
-func (s *Source) relative(root, dir string) (rel string, inside bool) {
+// place returns the host path of one of the operator's folders. It follows only
+// the links that are also on the way to the project, which the operator calls given.
+func (s *Source) place(given, dir string) string {
 	if !filepath.IsAbs(dir) {
-		return filepath.Clean(dir), filepath.IsLocal(dir)
+		return filepath.Join(s.root, dir)
 	}
-	given, _ := filepath.Abs(root) // on failure it is empty, and matches nothing
-	for _, base := range []string{s.root, given} {
-		if rel, err := filepath.Rel(base, dir); err == nil && filepath.IsLocal(rel) {
-			return rel, true
+	for dir = filepath.Clean(dir); len(given) > 1; given = filepath.Dir(given) {
+		if hostpath.Within(given, dir) {
+			return filepath.Join(resolved(given), dir[len(given):])
 		}
 	}
-	return "", false
+	return dir
 }
 
-// resolved makes p absolute and, if it exists, free of links.
+// resolved frees p of links. Failing that it returns p, which then can't be opened.
 func resolved(p string) string {
-	if abs, err := filepath.Abs(p); err == nil {
-		p = abs
-	}
-	if target, err := filepath.EvalSymlinks(p); err == nil {
-		return target
-	}
-	return p
+	target, _, _ := hostpath.Projects{}.Resolve(p)
+	return cmp.Or(target, p)
 }
 
 // Root returns the project's folder: absolute, and free of links.
@@ -132,6 +126,10 @@ func (s *Source) Capture(ctx context.Context, withData bool) (*Snapshot, error) 
 	}
 	if err := c.addOwnFiles(sc, p, withData); err != nil {
 		return nil, err
+	}
+	if len(c.omitted) > 0 {
+		slices.Sort(c.omitted)
+		c.lead = []string{omitted.Warning(slices.Compact(c.omitted))}
 	}
 
 	last := s.latest[withData]

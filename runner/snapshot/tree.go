@@ -6,6 +6,8 @@ import (
 	"path"
 	"strings"
 	"syscall"
+
+	"github.com/dbtbox/dbtbox/internal/hostpath"
 )
 
 // Linux's own limits on links.
@@ -34,7 +36,7 @@ type treeVolume struct {
 func (v treeVolume) open(dir string) (folder, error) { return v.folder(dir) }
 
 func (v treeVolume) folder(dir string) (*treeFolder, error) {
-	if !within(dir, v.dir) {
+	if !hostpath.Within(v.dir, dir) {
 		return nil, errOutside
 	}
 	f := v.top
@@ -52,7 +54,7 @@ func (v treeVolume) resolve(p string) (string, error) {
 	for hops := 0; len(todo) > 0; {
 		next := path.Join(done, todo[0])
 		todo = todo[1:]
-		if within(v.dir, next) {
+		if hostpath.Within(next, v.dir) {
 			done = next
 			continue
 		}

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/dbtbox/dbtbox/internal/hostpath"
 )
 
 const (
@@ -36,6 +39,9 @@ func (c *capture) addResources(sc *scope, p Project) error {
 		if !filepath.IsLocal(rel) {
 			c.warnings = append(c.warnings, sc.prefix+projectFile+
 				" names a resource path that is absolute or outside its project, so it is left out; link to it from inside, or make it a local package")
+			if k&builtKinds != 0 {
+				c.omitted = append(c.omitted, "a resource path of "+sc.prefix+projectFile)
+			}
 			continue
 		}
 		if err := c.addPath(search{scope: sc, kinds: k}, rel); err != nil {
@@ -66,7 +72,7 @@ func (c *capture) addPath(s search, rel string) error {
 	at := path.Join(s.prefix, rel)
 	dir, err := c.locate(s.scope, rel)
 	if err != nil {
-		return c.skip(at, err)
+		return c.skipPath(s, at, err)
 	}
 	return c.addFolder(s, dir, at)
 }
@@ -74,7 +80,7 @@ func (c *capture) addPath(s search, rel string) error {
 func (c *capture) addFolder(s search, dir, at string) error {
 	f, err := c.reach(s.scope, dir)
 	if err != nil {
-		return c.skip(at, err)
+		return c.skipPath(s, at, err)
 	}
 	defer f.close()
 	s.kinds = c.narrow(s.kinds, dir)
@@ -83,7 +89,7 @@ func (c *capture) addFolder(s search, dir, at string) error {
 
 // narrow keeps a link from lending a data folder's freedom to another place.
 func (c *capture) narrow(k kinds, target string) kinds {
-	inside := func(rel string) bool { return within(target, path.Join(c.source.root, rel)) }
+	inside := func(rel string) bool { return hostpath.Within(path.Join(c.source.root, rel), target) }
 	if slices.ContainsFunc(c.source.dataDirs, inside) {
 		return k
 	}
@@ -135,7 +141,9 @@ func (c *capture) visit(at string, entries int) error {
 
 func (c *capture) descend(s search, parent folder, dir, name, at string) error {
 	child, err := c.enter(s.scope, parent, dir, name)
-	if errors.Is(err, errWithheld) && (s.kinds&dataKinds != 0 || name == "__pycache__") {
+	if errors.Is(err, errWithheld) && c.hidesResource(s, parent, name, at) {
+		c.omitted = append(c.omitted, at)
+	} else if errors.Is(err, errWithheld) && (s.kinds&dataKinds != 0 || name == "__pycache__") {
 		return nil // every project has such folders, and nobody misses them
 	}
 	if err != nil {
@@ -149,7 +157,10 @@ func (c *capture) descend(s search, parent folder, dir, name, at string) error {
 // is not searched for resources. It is for data, as the warehouse would open it.
 func (c *capture) addLink(s search, dir, name, at string) error {
 	k := s.kinds & kindsOf(fold(name))
-	if c.withheld(s.scope, dir, name) {
+	if c.withheld(s.scope, dir, name, k) {
+		if k&builtKinds != 0 {
+			return c.skipFile(s.scope, at, k, errWithheld)
+		}
 		return nil
 	}
 	target, err := c.follow(path.Join(dir, name))
@@ -157,11 +168,11 @@ func (c *capture) addLink(s search, dir, name, at string) error {
 		if k == 0 && path.Ext(name) != "" {
 			return nil // by its name, neither a folder nor a file that we want
 		}
-		return c.skip(at, err)
+		return c.skipFile(s.scope, at, k, err)
 	}
 	if f, err := c.reach(s.scope, target); err == nil {
 		f.close()
-		if s.kinds&dataKinds == 0 || s.linked || within(dir, target) {
+		if s.kinds&dataKinds == 0 || s.linked || hostpath.Within(target, dir) {
 			return nil
 		}
 		s.linked = true
@@ -179,16 +190,14 @@ func (c *capture) addTarget(sc *scope, target, at string, k kinds) error {
 	dir, name := path.Dir(target), path.Base(target)
 	f, err := c.reach(sc, dir)
 	if err != nil {
-		return c.skip(at, err)
+		return c.skipFile(sc, at, k, err)
 	}
 	defer f.close()
-	if k = c.narrow(k, target) & kindsOf(fold(name)); k == 0 && name != ".dbtignore" {
-		return c.skip(at, errLinkType)
+	as := c.narrow(k, target) & kindsOf(fold(name))
+	if as == 0 && name != ".dbtignore" {
+		return c.skipFile(sc, at, k, errLinkType)
 	}
-	if k == 0 {
-		k = kindYAML
-	}
-	return c.addFile(f, wanted{scope: sc, dir: dir, name: name, at: at, kinds: k})
+	return c.addFile(f, wanted{scope: sc, dir: dir, name: name, at: at, kinds: cmp.Or(as, kindYAML)})
 }
 
 // addFile counts a file against the limits, and queues it unless it is known.
@@ -196,18 +205,18 @@ func (c *capture) addFile(f folder, w wanted) error {
 	if _, ok := c.files[w.at]; ok {
 		return nil
 	}
-	if c.withheld(w.scope, w.dir, w.name) {
-		return c.skip(w.at, errWithheld)
+	if c.withheld(w.scope, w.dir, w.name, w.kinds) {
+		return c.skipFile(w.scope, w.at, w.kinds, errWithheld)
 	}
 	if !utf8.ValidString(w.at) {
-		return c.skip(w.at, errName)
+		return c.skipFile(w.scope, w.at, w.kinds, errName)
 	}
 	mode, st, err := f.stat(w.name)
 	if err != nil {
-		return c.skip(w.at, err)
+		return c.skipFile(w.scope, w.at, w.kinds, err)
 	}
 	if !mode.IsRegular() {
-		return c.skip(w.at, errSpecial)
+		return c.skipFile(w.scope, w.at, w.kinds, errSpecial)
 	}
 	if known, ok := c.stamps[w.at]; ok && known.stamp == st && c.source.store.retain(known.blob) {
 		c.keep(w, known.blob)
