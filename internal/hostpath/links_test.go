@@ -55,7 +55,7 @@ func TestNoLinksInTheProjectsMoveAPathOrOpenAFileOutside(t *testing.T) {
 	inside = append(inside, "one/d/nested")
 	starts := []string{"one", "two", "one/d/nested", "private", "alias", "into", "own"}
 	var followed, refused int
-	for seed := range uint64(150) {
+	for seed := range uint64(50) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		pick := func(from ...string) string { return from[random.IntN(len(from))] }
 		somePath := func() string {

@@ -41,6 +41,9 @@ func (c *capture) ignored(sc *scope, at string, isDir bool) bool {
 
 // hidesResource reports whether dbt would read a file below a withheld folder. It looks only at names.
 func (c *capture) hidesResource(s search, parent folder, name, at string) bool {
+	if name == "__pycache__" {
+		s.kinds &^= kindPython // nobody's model
+	}
 	if s.kinds&builtKinds == 0 || name == ".git" || c.ignored(s.scope, at, true) {
 		return false
 	}
