@@ -37,21 +37,6 @@ var (
 	duckDBChecked = keys("path attach settings config_options extensions external_root")
 	attachPlain   = keys("alias type capabilities")
 
-	harmlessSettings = keys(`timezone calendar memory_limit max_memory threads worker_threads external_threads
-		max_temp_directory_size preserve_insertion_order preserve_identifier_case default_order
-		default_null_order null_order default_collation max_expression_depth integer_division
-		ieee_floating_point_ops old_implicit_casting order_by_non_integer_literal pivot_limit lambda_syntax
-		scalar_subquery_error_on_multiple_rows binary_as_string arrow_large_buffer_size disabled_optimizers
-		enable_progress_bar enable_progress_bar_print enable_object_cache enable_http_metadata_cache
-		enable_external_file_cache parquet_metadata_cache checkpoint_threshold wal_autocheckpoint
-		storage_compatibility_version partitioned_write_max_open_files search_path schema custom_user_agent
-		enable_external_access autoinstall_known_extensions autoload_known_extensions
-		allow_community_extensions allow_unsigned_extensions geometry_always_xy sqlite_all_varchar
-		http_timeout http_retries http_retry_wait_ms http_retry_backoff http_keep_alive
-		s3_region s3_endpoint s3_url_style s3_use_ssl azure_transport_option_type`)
-	// The sandbox decides these, and they change no answer.
-	droppedSettings = keys("access_mode temp_directory extension_directory home_directory secret_directory")
-
 	schemePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+_]+:`)
 )
 
@@ -71,7 +56,7 @@ func (p *Profile) duckDB(t *Target, e *entry) {
 	}
 	t.Public = e.pick(duckDBPlain)
 	t.publish(e, nil)
-	t.publishSettings(e)
+	placeSettings(t.Public, e, nil)
 	t.publishExtensions(e)
 	if root := e.text("external_root"); root != "" {
 		if !filepath.IsLocal(root) || strings.HasPrefix(root, "~") {
@@ -83,23 +68,6 @@ func (p *Profile) duckDB(t *Target, e *entry) {
 	t.DuckDB = &DuckDB{}
 	t.DuckDB.Path, t.DuckDB.FileName = p.database(e, "duckdb")
 	e.each("attach", func(item *entry) { t.DuckDB.Attach = append(t.DuckDB.Attach, p.attachment(item)) })
-}
-
-func (t *Target) publishSettings(e *entry) {
-	for _, key := range []string{"settings", "config_options"} {
-		settings, kept := e.mapping(key), map[string]any{}
-		for _, name := range sortedKeys(settings) {
-			switch lower := strings.ToLower(name); {
-			case harmlessSettings.has(lower):
-				kept[name] = settings[name]
-			case !droppedSettings.has(lower):
-				e.refuse(key + "." + name)
-			}
-		}
-		if len(kept) > 0 {
-			t.Public[key] = kept
-		}
-	}
 }
 
 // publishExtensions keeps names only: a repository's URL can hold a token.
@@ -118,20 +86,21 @@ func (t *Target) publishExtensions(e *entry) {
 func (p *Profile) attachment(e *entry) Attachment {
 	e.allow(attachPlain, keys("path read_only options"))
 	e.require("path")
-	options := e.mapping("options")
-	for _, name := range sortedKeys(options) {
+	options := &entry{values: e.mapping("options")}
+	for _, name := range sortedKeys(options.values) {
 		if name != "type" && name != "read_only" {
 			e.refuse("options." + name)
-		} else if !e.has(name) {
-			e.values[name] = options[name]
 		}
 	}
-	readOnly, ok := e.get("read_only").(bool)
-	if !ok && e.has("read_only") {
-		e.failf("`read_only` must be true or false")
+	if !e.has("type") {
+		e.values["type"] = options.get("type")
 	}
-	a := Attachment{ReadOnly: readOnly, Fields: e.pick(attachPlain)}
+	a := Attachment{ReadOnly: e.boolean("read_only") || options.boolean("read_only"), Fields: e.pick(attachPlain)}
+	e.fail(options.err)
 	a.Path, a.FileName = p.database(e, strings.ToLower(e.text("type")))
+	if a.ReadOnly && a.Path == "" {
+		e.failf("DuckDB can't attach a database in memory as `read_only`")
+	}
 	return a
 }
 

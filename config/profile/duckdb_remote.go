@@ -76,14 +76,11 @@ func duckDBLogin(l *login) {
 			l.failf("`%s` takes credentials from the host, which a job can't reach; use `secrets` with a key", key)
 		}
 	}
+	placeSettings(l.fields, l.entry, secretSettings)
 	settings := &entry{values: map[string]any{}}
 	for _, key := range keys("config_options settings") {
 		for name, v := range l.mapping(key) {
-			name = strings.ToLower(name)
-			settings.values[name] = v
-			if !harmlessSettings.has(name) && !secretSettings.has(name) {
-				l.refuse(key + "." + name)
-			}
+			settings.values[strings.ToLower(name)] = v
 		}
 	}
 	hasToken := l.has("motherduck_token") || settings.has("motherduck_token")

@@ -213,6 +213,15 @@ func (e *entry) integer(key string, fallback int) int {
 	return int(n)
 }
 
+func (e *entry) boolean(key string) bool {
+	v := e.get(key)
+	b, ok := v.(bool)
+	if !ok && v != nil {
+		e.failf("%s must be true or false", quoteKey(key))
+	}
+	return b
+}
+
 func (e *entry) port(fallback int) int {
 	port := e.integer("port", fallback)
 	if port < 1 || port > 65535 {

@@ -49,6 +49,7 @@ type Profile struct {
 	sum        [sha256.Size]byte
 	rawTarget  any
 	outputs    map[string]any
+	flags      map[string]any // the file's `config`, an old place for dbt's flags
 	defaultErr error
 	env        func(string) (string, bool)
 	disk       *disk
@@ -146,6 +147,7 @@ func (p *Profile) parse(data []byte) error {
 	if !ok {
 		return fmt.Errorf("there is no profile named %q; add it, or change `profile` in dbt_project.yml", p.Name)
 	}
+	p.flags, _ = profiles["config"].(map[string]any)
 	profile, _ := raw.(map[string]any)
 	if p.outputs, _ = profile["outputs"].(map[string]any); len(p.outputs) == 0 {
 		return fmt.Errorf("the profile %q has no targets; list them under `outputs`", p.Name)

@@ -14,6 +14,9 @@ var adapterName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,63}$`)
 // commonKeys are those of every adapter.
 var commonKeys = keys("type threads database schema")
 
+// strictFlags are those of dbt's flags that make a command do less, or fail sooner.
+var strictFlags = keys("fail_fast warn_error warn_error_options indirect_selection")
+
 // Target is one rendered target. Exactly one of DuckDB, Postgres and Remote is set.
 type Target struct {
 	Name, Type string
@@ -22,7 +25,7 @@ type Target struct {
 	// it is complete, with placeholders that let dbt parse and compile.
 	Public map[string]any
 	// Warnings name the keys whose value in Public is not the profile's, where
-	// a template could notice.
+	// a template could notice, and the file's flags that jobs go without.
 	Warnings []string
 
 	DuckDB   *DuckDB
@@ -59,6 +62,12 @@ func (p *Profile) Target(name string) (*Target, error) {
 		p.postgres(t, e)
 	default:
 		p.remote(t, e, warehouseFor(t.Type, e))
+	}
+	for _, key := range sortedKeys(p.flags) {
+		if strictFlags.has(key) && p.flags[key] != false {
+			t.Warnings = append(t.Warnings, fmt.Sprintf(
+				"jobs do not follow `config.%s` in %s: move it under `flags` in dbt_project.yml", key, fileName))
+		}
 	}
 	t.Public["type"] = t.Type
 	if e.has("threads") {
