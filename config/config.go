@@ -18,10 +18,10 @@ const Version = 1
 // `is:"path"` makes a value in the file relative to that file.
 type Config struct {
 	Version     int           `key:"version"      default:"1"    help:"Version of the file's format."`
-	ProjectDirs []string      `key:"project_dir"                 help:"The dbt project (default: the working directory). A server takes several." is:"path"`
+	ProjectDirs []string      `key:"project_dir"                 help:"The dbt project (default: DBT_PROJECT_DIR, then the working directory). A server takes several." is:"path"`
 	ProfilesDir string        `key:"profiles_dir"                help:"Folder of profiles.yml (default: DBT_PROFILES_DIR, the project, then ~/.dbt)." is:"path"`
-	Profile     string        `key:"profile"                     help:"The profile to use (default: the one that dbt_project.yml first names)."`
-	Target      string        `key:"target"                      help:"The profile's target (default: the profile's own default)."`
+	Profile     string        `key:"profile"                     help:"The profile to use (default: DBT_PROFILE, then the one that dbt_project.yml first names)."`
+	Target      string        `key:"target"                      help:"The profile's target (default: DBT_TARGET, then the profile's own default)."`
 	Targets     []string      `key:"targets"                     help:"Other targets that an agent may ask for."`
 	ReadTarget  string        `key:"read_target"                 help:"A target, with a role that can't write, that READ_ONLY jobs use in place of the default one. Without it they can't query warehouses other than DuckDB and Postgres."`
 	StateDir    string        `key:"state_dir"                   help:"Folder for caches, job records and trust pins (default: ~/.local/state/dbtbox)." is:"path"`

@@ -33,6 +33,12 @@ func (c *Config) StdioInvocation(flags *pflag.FlagSet) (Invocation, error) {
 			inv.Env[name] = path
 		}
 	}
+	// As variables, not flags, so that the configuration file still wins over them.
+	for _, name := range []string{"DBT_ENGINE_PROFILE", "DBT_PROFILE", "DBT_ENGINE_TARGET", "DBT_TARGET"} {
+		if value := os.Getenv(name); value != "" {
+			inv.Env[name] = value
+		}
+	}
 	for _, s := range Settings() {
 		// A stdio server has no use for the HTTP settings, which may hold tokens.
 		if s.Key == "project_dir" || s.Key == "format" || strings.HasPrefix(s.Key, "http.") {

@@ -23,7 +23,7 @@ import (
 )
 
 // Load reads each setting from flags (declared by AddFlags), else the environment, else the
-// configuration file, and validates the whole.
+// configuration file, else dbt's variable for it, and validates the whole.
 func Load(flags *pflag.FlagSet) (*Config, error) {
 	v := viper.New()
 	settings := Settings()
@@ -68,7 +68,12 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("a setting is not valid: %w", cmp.Or(errors.Unwrap(err), err))
 	}
-	for _, step := range []func() error{c.complete, c.validate, c.checkImage, c.checkEgress, c.checkHTTP} {
+	if dir := dbtVariable(os.LookupEnv, "PROJECT_DIR"); dir != "" && len(c.ProjectDirs) == 0 {
+		c.ProjectDirs = []string{dir}
+	}
+	envFile := c.EnvFile // before its links are resolved
+	followDBT := func() error { return c.followDBT(envFile) }
+	for _, step := range []func() error{c.complete, followDBT, c.validate, c.checkImage, c.checkEgress, c.checkHTTP} {
 		if err := step(); err != nil {
 			return nil, err
 		}

@@ -28,7 +28,7 @@ func newHost(t *testing.T) *host {
 		t.Fatal(err)
 	}
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "DBTBOX_") || strings.HasPrefix(name, "XDG_") {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "DBT") || strings.HasPrefix(name, "XDG_") {
 			t.Setenv(name, "")
 		}
 	}

@@ -14,8 +14,9 @@ type Setting struct {
 	Help    string
 	Flag    string // "" if it has none
 
-	typ  reflect.Type
-	path bool
+	shorthand string
+	typ       reflect.Type
+	path      bool
 }
 
 // Variable returns the environment variable that sets s.
@@ -27,10 +28,17 @@ func (s Setting) Variable() string {
 	return "DBTBOX_" + strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(name))
 }
 
-// flagNames has the settings that are also flags of every command.
-var flagNames = map[string]string{
-	"project_dir": "project-dir", "profiles_dir": "profiles-dir", "target": "target", "state_dir": "state-dir",
-	"env.allow": "env", "env_file": "env-file", "timeout": "timeout", "log_level": "log-level", "format": "format",
+// settingFlags has the settings that are also flags of every command.
+var settingFlags = map[string]struct{ name, shorthand string }{
+	"project_dir":  {name: "project-dir"},
+	"profiles_dir": {name: "profiles-dir"},
+	"target":       {name: "target", shorthand: "t"},
+	"state_dir":    {name: "state-dir"},
+	"env.allow":    {name: "env"},
+	"env_file":     {name: "env-file"},
+	"timeout":      {name: "timeout"},
+	"log_level":    {name: "log-level"},
+	"format":       {name: "format"},
 }
 
 // Settings lists every setting, in the order of Config's fields.
@@ -45,8 +53,8 @@ func settingsOf(t reflect.Type, prefix string) (all []Setting) {
 		default:
 			key = prefix + key
 			all = append(all, Setting{
-				Key: key, Default: field.Tag.Get("default"), Help: field.Tag.Get("help"), Flag: flagNames[key],
-				typ: field.Type, path: field.Tag.Get("is") == "path",
+				Key: key, Default: field.Tag.Get("default"), Help: field.Tag.Get("help"), Flag: settingFlags[key].name,
+				shorthand: settingFlags[key].shorthand, typ: field.Type, path: field.Tag.Get("is") == "path",
 			})
 		}
 	}
@@ -60,11 +68,9 @@ func AddFlags(flags *pflag.FlagSet) {
 		switch {
 		case s.Flag == "":
 		case s.typ.Kind() == reflect.Slice:
-			flags.StringArray(s.Flag, nil, s.Help) // not StringSlice: a path may hold commas
-		case s.Key == "target":
-			flags.StringP(s.Flag, "t", s.Default, s.Help) // as in dbt
+			flags.StringArrayP(s.Flag, s.shorthand, nil, s.Help) // not StringSlice: a path may hold commas
 		default:
-			flags.String(s.Flag, s.Default, s.Help)
+			flags.StringP(s.Flag, s.shorthand, s.Default, s.Help)
 		}
 	}
 }
