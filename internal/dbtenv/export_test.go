@@ -1,0 +1,3 @@
+package dbtenv
+
+var ParseDotenv = parseDotenv
