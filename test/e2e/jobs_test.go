@@ -34,8 +34,8 @@ func TestDetachedBuildsTakeTurnsAndAnAgentReadsWhyOneFailed(t *testing.T) {
 	}
 	good, bad := p.detach("run", "-s", "n"), p.detach("run", "-s", "+bad", "--vars", "{v: marker-var}")
 	for id, want := range map[string]string{good: "OK created sql view model main.n", bad: "Conversion Error"} {
-		if out := p.CLI("jobs", "logs", "--follow", id); !strings.Contains(out.Stdout, want) || strings.Contains(out.Stdout+out.Stderr, "marker") || (out.Exit == 1) != (id == bad) {
-			t.Errorf("want %q and no marker in the log, and the job's exit status: %+v", want, out)
+		if out := p.CLI("jobs", "logs", "--follow", id); !strings.Contains(out.Stdout, want) || strings.Contains(out.Stderr, "marker") != (id == bad) || (out.Exit == 1) != (id == bad) {
+			t.Errorf("want %q in the log, the whole error, and the job's exit status: %+v", want, out)
 		}
 	}
 	if r := p.Records("show", good)[0]; r.Status != "succeeded" || r.Caller != "cli" || r.Class != "EXECUTION" || r.Snapshot == "" || r.Image != harness.Image(t) || len(r.Nodes) != 1 {
