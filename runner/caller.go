@@ -1,20 +1,16 @@
 package runner
 
 import (
-	"cmp"
-	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"runtime/debug"
+	"path/filepath"
 	"slices"
-	"time"
+	"strings"
 
-	"github.com/dbtbox/dbtbox/runner/worker"
+	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/project"
+	"github.com/dbtbox/dbtbox/runner/internal/untrusted"
+	"github.com/dbtbox/dbtbox/runner/text"
 )
-
-// ErrUnknownTool means that no tool has the requested name, so there was no job.
-var ErrUnknownTool = errors.New("unknown tool")
 
 // OperatorName is the caller's name in the records of jobs that a person ran.
 const OperatorName = "cli"
@@ -25,7 +21,7 @@ type Caller struct {
 	runner   *Runner
 	name     string
 	ceiling  Class
-	projects []*project
+	projects []*project.Project
 }
 
 // Operator returns the caller for a person at a terminal, who may run anything.
@@ -58,99 +54,53 @@ func (c *Caller) Only(names []string) (*Caller, error) {
 // Ceiling is the highest class that the caller can run.
 func (c *Caller) Ceiling() Class { return c.ceiling }
 
+func (c *Caller) audience() untrusted.Audience {
+	if c.ceiling == Execution {
+		return untrusted.Operator
+	}
+	return untrusted.Agent
+}
+
 // Tools lists the tools within the caller's ceiling.
 func (c *Caller) Tools() []*Tool {
 	return slices.DeleteFunc(slices.Clone(c.runner.Tools), func(t *Tool) bool { return !c.ceiling.permits(t.class) })
 }
 
-// An Event is a log line of a running job, or a step of progress if Total is not 0.
-type Event = worker.Event
-
-// A Request asks for one job.
-type Request struct {
-	Tool string
-	Args json.RawMessage
-	// Progress may be nil. It is called by one goroutine at a time, and not after Run returns.
-	Progress func(Event)
-	// Admitted may be nil. It is called with the job's id once the job is allowed and recorded.
-	Admitted func(id string)
-}
-
-// Run runs a job to its end. Every failure of the job is in the Result; the only error is ErrUnknownTool.
-func (c *Caller) Run(ctx context.Context, req Request) (*Result, error) {
-	r := c.runner
-	i := slices.IndexFunc(r.Tools, func(t *Tool) bool { return t.Name == req.Tool })
-	if i < 0 {
-		return nil, fmt.Errorf("%w %q", ErrUnknownTool, req.Tool)
-	}
-	job := newJob(c, r.Tools[i], req.Progress)
-
-	ctx, job.cancel = context.WithCancelCause(ctx)
-	defer job.cancel(nil)
-	if r.register(job) {
-		defer r.unregister(job.id)
-		defer context.AfterFunc(r.ctx, func() { job.cancel(errShutdown) })()
-	} else {
-		job.cancel(errShutdown)
-	}
-
-	result := job.run(ctx, req)
-	job.finish(result)
-	return result, nil
-}
-
-// run takes a job from its admission to its result.
-func (j *Job) run(ctx context.Context, req Request) *Result {
-	in, err := j.admit(req.Args)
-	if err = cmp.Or(err, context.Cause(ctx)); err == nil {
-		err = j.record()
-	}
-	if err != nil {
-		return j.result(ctx, nil, err)
-	}
-	if req.Admitted != nil {
-		req.Admitted(j.id)
-	}
-	if err := j.runner.queue.enter(ctx, j.caller.name); err != nil {
-		return j.result(ctx, nil, err)
-	}
-	defer j.runner.queue.leave(j.caller.name)
-
-	ctx, cancel := context.WithTimeoutCause(ctx, j.timeout(), errTimedOut)
-	defer cancel()
-	j.become(Running)
-	j.started = time.Now()
-	if err := j.record(); err != nil {
-		return j.result(ctx, nil, err)
-	}
-	out, err := j.callTool(ctx, in)
-	j.release()
-	return j.result(ctx, out, err)
-}
-
-func (j *Job) callTool(ctx context.Context, in any) (out Output, err error) {
-	defer func() {
-		if v := recover(); v != nil {
-			out, err = nil, fmt.Errorf("panic: %v\n%s", v, debug.Stack())
+// findProject returns the project that a call names: by its path, or by its folder's name.
+// It looks at no file, so a caller can't use it to probe the host.
+func (c *Caller) findProject(dir string) (*project.Project, error) {
+	var names []string
+	var matches []*project.Project
+	for _, p := range c.projects {
+		names = append(names, filepath.Base(p.Dir))
+		if dir == "" || dir == "." || p.IsNamed(dir) {
+			matches = append(matches, p)
 		}
-	}()
-	return j.tool.run(ctx, j, in)
-}
-
-func (r *Runner) register(job *Job) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.closing {
-		return false
 	}
-	r.active[job.id] = job
-	r.jobs.Add(1)
-	return true
+	hint := "Served projects: " + strings.Join(names, ", ") + "."
+	switch len(matches) {
+	case 0:
+		return nil, fault.New(fault.Denied, "project_dir %q is not a project that you are served.", text.Cut(dir, 200)).WithHint("%s", hint)
+	case 1:
+		return matches[0], nil
+	}
+	return nil, fault.New(fault.InvalidParams, "project_dir must name one project, by its folder's name or the end of its path.").WithHint("%s", hint)
 }
 
-func (r *Runner) unregister(id string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.active, id)
-	r.jobs.Done()
+// ProjectNames returns a project_dir for each of the caller's projects: the shortest end of its
+// path that names no other.
+func (c *Caller) ProjectNames() []string {
+	names := make([]string, len(c.projects))
+	for i, p := range c.projects {
+		names[i] = p.Dir
+		for rest := p.Dir; strings.Contains(rest, "/"); {
+			rest = rest[:strings.LastIndex(rest, "/")]
+			end := p.Dir[len(rest)+1:]
+			if found, err := c.findProject(end); err == nil && found == p {
+				names[i] = end
+				break
+			}
+		}
+	}
+	return names
 }

@@ -1,5 +1,7 @@
 package runner
 
+import "github.com/dbtbox/dbtbox/runner/internal/grant"
+
 // A Class says what a job may change.
 type Class int
 
@@ -20,3 +22,11 @@ func (c Class) String() string {
 
 // permits reports whether a caller with this ceiling may run a job of that class.
 func (c Class) permits(job Class) bool { return job == ReadOnly || c == Execution }
+
+// purpose is where a class becomes what a job is granted.
+func (c Class) purpose() grant.Purpose {
+	if c == ReadOnly {
+		return grant.Read
+	}
+	return grant.Build
+}

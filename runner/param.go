@@ -1,16 +1,13 @@
 package runner
 
 import (
-	"bytes"
 	"encoding/json"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/dbtbox/dbtbox/config"
 	"github.com/dbtbox/dbtbox/runner/fault"
-	"github.com/dbtbox/dbtbox/runner/text"
 )
 
 // A Kind is a parameter's type.
@@ -78,31 +75,6 @@ func paramsOf(in reflect.Type) (params []Param) {
 	return params
 }
 
-// decode checks a call's arguments, and returns the tool's input and the class of the job.
-func (t *Tool) decode(args json.RawMessage, maxSize config.Size) (any, Class, error) {
-	var given map[string]json.RawMessage
-	if len(bytes.TrimSpace(args)) > 0 && json.Unmarshal(args, &given) != nil {
-		return nil, t.class, fault.New(fault.InvalidParams, "The arguments must be a JSON object.")
-	}
-	in, class := reflect.New(t.in), t.class
-	for _, p := range t.Params() {
-		field := in.Elem().FieldByIndex(p.index)
-		if err := p.decode(given[p.Name], field, maxSize); err != nil {
-			return nil, class, err
-		}
-		if p.Execution && !field.IsZero() {
-			class = Execution
-		}
-		delete(given, p.Name)
-	}
-	if len(given) > 0 {
-		unknown := slices.Min(slices.Collect(maps.Keys(given)))
-		return nil, class, fault.New(fault.InvalidParams, "%s has no parameter %q.", t.Name, text.Cut(unknown, 100)).
-			WithHint("Its parameters are: %s.", strings.Join(t.InputSchema().PropertyOrder, ", "))
-	}
-	return in.Interface(), class, nil
-}
-
 func (p Param) decode(raw json.RawMessage, field reflect.Value, maxSize config.Size) error {
 	// A null leaves the field as it is, which is how many clients omit a parameter.
 	if raw != nil && json.Unmarshal(raw, field.Addr().Interface()) != nil {
@@ -129,4 +101,13 @@ func (p Param) decode(raw json.RawMessage, field reflect.Value, maxSize config.S
 		return fault.New(fault.InvalidParams, "%s must be one of: %s.", p.Name, strings.Join(p.Choices, ", "))
 	}
 	return nil
+}
+
+// jsonName returns the name in a field's json tag, or "" if it has none.
+func jsonName(field reflect.StructField) string {
+	name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+	if name == "-" {
+		return ""
+	}
+	return name
 }

@@ -1,6 +1,3 @@
-// Package runner turns requests into jobs. It owns the class policy, the queue, the job states and
-// the result's envelope. It doesn't know which tools exist, or whether a request came from MCP or
-// from a terminal: each Caller holds a ceiling, and that alone decides.
 package runner
 
 import (
@@ -16,20 +13,19 @@ import (
 	"github.com/dbtbox/dbtbox/config"
 	"github.com/dbtbox/dbtbox/images"
 	"github.com/dbtbox/dbtbox/runner/cache"
-	"github.com/dbtbox/dbtbox/runner/duckfile"
-	"github.com/dbtbox/dbtbox/runner/owner"
-	"github.com/dbtbox/dbtbox/runner/snapshot"
-	"github.com/dbtbox/dbtbox/runner/worker"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
+	"github.com/dbtbox/dbtbox/runner/internal/journal"
+	"github.com/dbtbox/dbtbox/runner/internal/parsecache"
+	"github.com/dbtbox/dbtbox/runner/internal/project"
+	"github.com/dbtbox/dbtbox/runner/internal/state"
+	"github.com/dbtbox/dbtbox/runner/internal/supply"
+	"github.com/dbtbox/dbtbox/runner/records"
 	"github.com/dbtbox/dbtbox/sandbox"
 	"github.com/dbtbox/dbtbox/sandbox/pggate"
-	"github.com/dbtbox/dbtbox/sandbox/pool"
 )
 
-const (
-	sweepTimeout = 10 * time.Second
-	// sweepEvery is how often a server looks for what a dead process or an engine's outage left.
-	sweepEvery = 15 * time.Second
-)
+// sweepEvery is how often a server looks for what a dead process or an engine's outage left.
+const sweepEvery = 15 * time.Second
 
 // An Engine is all that the runner needs of a container engine.
 type Engine interface {
@@ -54,15 +50,10 @@ type Options struct {
 // A Runner runs jobs for the Callers that it hands out. It is safe for concurrent use.
 type Runner struct {
 	Options
-	owner    *owner.Owner
-	projects []*project
+	state    *state.Folder
+	projects []*project.Project
+	shared   job.Shared
 	queue    *queue
-	journal  *journal
-	answers  *answers
-	builds   builds
-	launcher *worker.Launcher
-	lender   *duckfile.Lender
-	pool     *pool.Pool[*worker.Worker]
 
 	ctx    context.Context // ends when the runner closes
 	cancel context.CancelCauseFunc
@@ -70,47 +61,34 @@ type Runner struct {
 
 	mu      sync.Mutex
 	closing bool
-	active  map[string]*Job // by id
 	jobs    sync.WaitGroup
 }
 
 // New returns a Runner. It is quick, and it neither needs the engine nor reads a project.
 func New(opts Options) (*Runner, error) {
 	cfg := opts.Config
-	me, err := owner.Claim(cfg.StateDir)
+	folder, err := state.Open(cfg.StateDir)
 	if err != nil {
 		return nil, fmt.Errorf("the state folder: %w", err)
 	}
-	store, storeErr := snapshot.NewStore(filepath.Join(me.Dir, "blobs"))
-	disk, diskErr := cache.Open(filepath.Join(cfg.StateDir, "cache"), int64(cfg.Limits.CacheBytes))
-	if err := errors.Join(storeErr, diskErr); err != nil {
-		return nil, errors.Join(fmt.Errorf("the state folder: %w", err), me.Close())
+	disk, err := cache.Open(filepath.Join(cfg.StateDir, "cache"), int64(cfg.Limits.CacheBytes))
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("the state folder: %w", err), folder.Close())
 	}
 	pggate.UseCache(ParserDir(cfg))
 
-	r := &Runner{
-		Options: opts,
-		owner:   me,
-		queue:   newQueue(cfg.Limits.Jobs, cfg.Limits.Queue),
-		journal: newJournal(cfg, opts.Log),
-		answers: &answers{disk: disk},
-		lender:  duckfile.NewLender(filepath.Join(me.Dir, "duckdb"), filepath.Join(cfg.StateDir, "locks")),
-		launcher: &worker.Launcher{
-			Engine: opts.Engine, Cache: disk, Dir: me.Dir, MaxOutput: int64(cfg.Limits.OutputBytes), Log: opts.Log,
-		},
-		active: map[string]*Job{},
-	}
-	size := 0
-	if opts.Serving {
-		size = cfg.Pool.Size
-	}
-	r.pool = pool.New[*worker.Worker](pool.Options{Size: size, Memory: int64(cfg.Pool.Memory), Idle: cfg.Pool.Idle, Log: opts.Log})
+	r := &Runner{Options: opts, state: folder, queue: newQueue(cfg.Limits.Jobs, cfg.Limits.Queue)}
 	for _, dir := range cfg.ProjectDirs {
-		r.projects = append(r.projects, newProject(r, store, dir))
+		r.projects = append(r.projects, project.New(cfg, folder, dir))
+	}
+	parses := parsecache.New(disk, opts.Log)
+	r.shared = job.Shared{
+		Config: cfg, Log: opts.Log, Parses: parses, Journal: journal.New(cfg, folder, opts.Log),
+		Supply: supply.New(supply.Options{Config: cfg, Engine: opts.Engine, Parses: parses, Log: opts.Log, Serving: opts.Serving}, r.projects),
 	}
 	r.ctx, r.cancel = context.WithCancelCause(context.Background())
 	r.chores.Go(r.sweep)
-	r.chores.Go(func() { r.repeat(syncEvery, r.syncJobs) })
+	r.chores.Go(func() { r.repeat(journal.SyncEvery, func() { r.shared.Journal.Sync(r.ctx) }) })
 	if opts.Serving {
 		r.chores.Go(func() { r.repeat(sweepEvery, r.sweep) })
 	}
@@ -135,12 +113,32 @@ func ParserDir(cfg *config.Config) string { return filepath.Join(cfg.CacheDir, "
 // Warm starts filling the pool, so that the first job need not wait.
 func (r *Runner) Warm() {
 	for _, p := range r.projects {
-		r.pool.Wake(p)
+		r.shared.Supply.Refill(p)
 	}
 }
 
 // Load returns how many jobs are running, and how many wait their turn.
 func (r *Runner) Load() (running, waiting int) { return r.queue.load() }
+
+// Records returns all the job records, for the operator, once the jobs of dead processes are
+// marked as lost. They are closed with the runner, or when their file is replaced.
+func (r *Runner) Records(ctx context.Context) (store *records.Store, err error) {
+	err = r.shared.Journal.Read(ctx, func(s *records.Store) error {
+		store = s
+		return nil
+	})
+	return store, err
+}
+
+// enrol counts a job in, unless the runner is closing. If it did, r.jobs.Done must be called.
+func (r *Runner) enrol() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.closing {
+		r.jobs.Add(1)
+	}
+	return !r.closing
+}
 
 // Shutdown refuses new jobs, gives those under way some time to end, cancels the rest, and returns
 // when all have ended.
@@ -156,12 +154,13 @@ func (r *Runner) Shutdown(grace time.Duration) {
 // Close cancels the jobs under way, and returns when every container and file of this process is gone.
 func (r *Runner) Close() error {
 	r.Shutdown(0)
-	r.pool.Close()
+	r.shared.Supply.Close()
 	r.chores.Wait()
-	err := errors.Join(r.journal.close(), r.owner.Close())
+	err := errors.Join(r.shared.Journal.Close(), r.state.Close())
 	if r.Serving {
 		// We are a dead owner now, so this finds any container that an engine's outage kept us from removing.
-		err = errors.Join(err, r.sweepContainers())
+		last, _ := r.state.Claim() // a closed folder claims nothing, so this can't fail
+		err = errors.Join(err, r.shared.Supply.Sweep(last))
 	}
 	return err
 }
@@ -169,18 +168,10 @@ func (r *Runner) Close() error {
 // sweep removes what dead processes left. It finishes even if the runner closes first, or a
 // short-lived process would never get it done.
 func (r *Runner) sweep() {
+	claim, claimErr := r.state.Claim()
 	_, err := r.Records(context.Background())
 	// Containers go before folders: one that is still ending has them mounted.
-	if err := errors.Join(err, r.sweepContainers(), r.owner.Sweep()); err != nil && !errors.Is(err, os.ErrNotExist) {
+	if err := errors.Join(claimErr, err, r.shared.Supply.Sweep(claim), claim.Sweep()); err != nil && !errors.Is(err, os.ErrNotExist) {
 		r.Log.Warn("what a dead process left was not all removed", "cause", err)
 	}
-}
-
-func (r *Runner) sweepContainers() error {
-	ctx, cancel := context.WithTimeout(context.Background(), sweepTimeout)
-	defer cancel()
-	if err := r.Engine.Sweep(ctx, r.owner.Realm, r.owner.Alive); !errors.Is(err, sandbox.ErrUnavailable) {
-		return err
-	}
-	return nil // a job will say so
 }

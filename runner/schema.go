@@ -3,7 +3,6 @@ package runner
 import (
 	"encoding/json"
 	"reflect"
-	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 )
@@ -69,15 +68,6 @@ func schemaOf(t reflect.Type, depth int) *jsonschema.Schema {
 }
 
 var textMarshaler = reflect.TypeFor[interface{ MarshalText() ([]byte, error) }]()
-
-// jsonName returns the name in a field's json tag, or "" if it has none.
-func jsonName(field reflect.StructField) string {
-	name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-	if name == "-" {
-		return ""
-	}
-	return name
-}
 
 func (p Param) schema() *jsonschema.Schema {
 	s := &jsonschema.Schema{Description: p.Help}

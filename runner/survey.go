@@ -4,8 +4,11 @@ import (
 	"context"
 	"slices"
 
+	"github.com/dbtbox/dbtbox/config"
 	"github.com/dbtbox/dbtbox/config/profile"
 	"github.com/dbtbox/dbtbox/images"
+	"github.com/dbtbox/dbtbox/runner/internal/project"
+	"github.com/dbtbox/dbtbox/runner/internal/state"
 	"github.com/dbtbox/dbtbox/runner/snapshot"
 	"github.com/dbtbox/dbtbox/sandbox"
 	"github.com/dbtbox/dbtbox/sandbox/probe"
@@ -15,26 +18,21 @@ import (
 // its errors name the host's paths.
 type Survey struct {
 	Dir     string
-	project *project
+	project *project.Project
+	cfg     *config.Config
 }
 
 // Surveys returns one for each served project.
 func (r *Runner) Surveys() []Survey {
 	var all []Survey
 	for _, p := range r.projects {
-		all = append(all, Survey{Dir: p.dir, project: p})
+		all = append(all, Survey{Dir: p.Dir, project: p, cfg: r.Config})
 	}
 	return all
 }
 
 // Project reads dbt_project.yml.
-func (s Survey) Project() (snapshot.Project, error) {
-	file, err := s.project.source.Project()
-	if err != nil {
-		return file, snapshotFault(err)
-	}
-	return file, nil
-}
+func (s Survey) Project() (snapshot.Project, error) { return s.project.File() }
 
 // A SurveyedProfile is the part of a project's profile that jobs may use.
 type SurveyedProfile struct {
@@ -46,19 +44,19 @@ type SurveyedProfile struct {
 // Profile reads the profile, and renders each target that jobs may use.
 func (s Survey) Profile() (SurveyedProfile, error) {
 	var found SurveyedProfile
-	prof, err := s.project.loadProfile()
+	prof, err := s.project.Profile()
 	if err != nil {
 		return found, err
 	}
 	// Now that its name is settled, it is loaded again with an environment that takes notes.
-	cfg := s.project.runner.Config
+	cfg := s.cfg
 	lookup := ProfileLookup(cfg, s.Dir, prof.Name)
 	lookup.Env = func(name string) (string, bool) {
 		found.Variables = append(found.Variables, name)
 		return cfg.HostEnv(name)
 	}
 	if prof, err = profile.Load(lookup); err != nil {
-		return found, profileFault(err)
+		return found, project.ProfileFault(err)
 	}
 	found.Path = prof.Path
 	for i, name := range slices.Concat([]string{cfg.Target, cfg.ReadTarget}, cfg.Targets) {
@@ -68,7 +66,7 @@ func (s Survey) Profile() (SurveyedProfile, error) {
 		}
 		target, err := prof.Target(name)
 		if err != nil {
-			return found, profileFault(err)
+			return found, project.ProfileFault(err)
 		}
 		found.Targets = append(found.Targets, target)
 	}
@@ -77,7 +75,11 @@ func (s Survey) Profile() (SurveyedProfile, error) {
 
 // Capture takes a snapshot of the project and its packages, and returns the snapshot's warnings.
 func (s Survey) Capture(ctx context.Context) ([]string, error) {
-	snap, err := s.project.source.Capture(ctx, false)
+	source, _, err := s.project.Source()
+	if err != nil {
+		return nil, err
+	}
+	snap, err := source.Capture(ctx, false)
 	if err != nil {
 		return nil, err
 	}
@@ -87,6 +89,20 @@ func (s Survey) Capture(ctx context.Context) ([]string, error) {
 
 // Probe tries the walls of a container of this image, on the engine and runtime that jobs get.
 func (r *Runner) Probe(ctx context.Context, image images.Recipe) (probe.Findings, error) {
-	spec := sandbox.Spec{Image: image.Tag(), Runtime: r.Config.Engine.Runtime, Owner: sandbox.Owner{Realm: r.owner.Realm, ID: r.owner.ID}}
-	return probe.Run(ctx, r.Engine, spec, r.owner.Dir)
+	claim, err := r.state.Claim()
+	if err != nil {
+		return nil, err
+	}
+	spec := sandbox.Spec{Image: image.Tag(), Runtime: r.Config.Engine.Runtime, Owner: sandbox.Owner{Realm: claim.Realm, ID: claim.ID}}
+	return probe.Run(ctx, r.Engine, spec, claim.Dir)
+}
+
+// LoadProfile reads a project's profile as a job would, for a command that runs no job.
+func LoadProfile(cfg *config.Config, projectDir string) (*profile.Profile, error) {
+	folder, err := state.Open(cfg.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	return project.New(cfg, folder, projectDir).Profile()
 }

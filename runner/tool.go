@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/dbtbox/dbtbox/runner/records"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
@@ -19,6 +20,11 @@ type Output interface {
 type Fitter interface {
 	// Fit drops what it must for its JSON to take no more than room bytes.
 	Fit(room int)
+}
+
+// A NodeReporter is an Output with results for nodes, which go in the job's record.
+type NodeReporter interface {
+	NodeResults() []records.Node
 }
 
 // A Definition is all there is to a tool. Its MCP tool, its command and its page of the manual

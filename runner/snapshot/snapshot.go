@@ -6,7 +6,7 @@
 // Files are judged by name, type and place: a secret that someone saved as
 // models/notes.sql is copied like any model.
 //
-// The package knows nothing of jobs, containers or git.
+// The package knows nothing of jobs, engines or git.
 package snapshot
 
 import (
@@ -17,6 +17,8 @@ import (
 	"os"
 	"slices"
 	"sync/atomic"
+
+	"github.com/dbtbox/dbtbox/runner/internal/box"
 )
 
 // hashVersion keeps hashes made under different rules from matching.
@@ -33,11 +35,15 @@ type Snapshot struct {
 	Project  Project
 	Warnings []string // what was left out and why; they name no host path
 
+	forBoxes
 	store    *Store
 	files    map[string]file
 	withData bool
 	refs     atomic.Int64
 }
+
+// forBoxes lets a snapshot be put in a box.
+type forBoxes = box.Tree
 
 // file is one member of a snapshot.
 type file struct {
@@ -61,6 +67,7 @@ func newSnapshot(store *Store, files map[string]file, project Project, warnings 
 		line = line[:0]
 	}
 	s.Hash = hex.EncodeToString(sum.Sum(nil))
+	s.forBoxes = box.NewTree(s.Files, func(path string) string { return files[path].blob.path })
 	s.refs.Store(1)
 	return s
 }
@@ -92,6 +99,10 @@ func (s *Snapshot) ReadFile(path string) ([]byte, error) {
 	}
 	return os.ReadFile(f.blob.path)
 }
+
+// Sync brings dir, which holds exactly the files of from (nil if it is empty or
+// missing), up to date. The files are hard links into the store: mount dir read-only.
+func (s *Snapshot) Sync(dir string, from Index) error { return box.Link(dir, s, from) }
 
 // Changes lists, in order, the paths in which two indexes differ.
 type Changes struct {

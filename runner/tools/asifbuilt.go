@@ -6,15 +6,18 @@ import (
 	"strings"
 
 	"github.com/dbtbox/dbtbox/runner"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
-// notesFor returns the notes that make a request one "as if built", or nil for a plain one.
-func notesFor(ctx context.Context, job *runner.Job, asIfBuilt bool) (runner.Notes, error) {
-	if !asIfBuilt {
+// asIfBuilt returns what makes a request one "as if built", or nil for a plain one.
+func asIfBuilt(ctx context.Context, j *job.Job, wanted bool) (*protocol.AsIfBuilt, error) {
+	if !wanted {
 		return nil, nil
 	}
-	return job.Notes(ctx)
+	fingerprints, err := j.Fingerprints(ctx)
+	return &protocol.AsIfBuilt{Fingerprints: fingerprints}, err
 }
 
 // inlining says where the rows of an answer as if built came from. Other answers leave it empty.
@@ -29,6 +32,22 @@ type inlining struct {
 type nodeReason struct {
 	UniqueID string `json:"unique_id"`
 	Reason   string `json:"reason"`
+}
+
+func inliningOf(j *job.Job, n protocol.Inlining) inlining {
+	return inlining{n.Inlined, n.Trusted, n.FullyRefreshed, reasonsOf(j, n.NotInlined)}
+}
+
+// reasonsOf is nil for nil.
+func reasonsOf(j *job.Job, reasons []protocol.NodeReason) []nodeReason {
+	if reasons == nil {
+		return nil
+	}
+	shown := make([]nodeReason, len(reasons))
+	for i, r := range reasons {
+		shown[i] = nodeReason{r.UniqueID, j.Show(r.Reason)}
+	}
+	return shown
 }
 
 // fit takes half of the room at most, and returns the rest.

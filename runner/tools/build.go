@@ -3,15 +3,14 @@ package tools
 import (
 	"context"
 
-	"github.com/dbtbox/dbtbox/runner"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
 )
 
-var build = runner.Define(runner.Definition[runInput, executionOutput]{
+var build = define(tool[runInput, executionOutput]{
 	Name:        "dbt_build",
-	Class:       runner.Execution,
 	Description: "Load, build and test the selected nodes, in dependency order.",
 	Example:     "dbtbox build\ndbtbox build -s state:modified+ --defer --state prod-artifacts",
-	Run: func(ctx context.Context, job *runner.Job, in *runInput) (*executionOutput, error) {
-		return execute(ctx, job, command{in.ExecutionOptions, "build", in.Selection, in.options()})
+	Build: func(ctx context.Context, b *job.Build, in *runInput) (*executionOutput, error) {
+		return execute(ctx, b, command{in.ExecutionOptions, "build", in.Selection, in.options()})
 	},
 })

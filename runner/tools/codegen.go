@@ -8,16 +8,18 @@ import (
 
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
+	"github.com/dbtbox/dbtbox/runner/internal/untrusted"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
-var codegen = runner.Define(runner.Definition[codegenInput, codegenOutput]{
+var codegen = define(tool[codegenInput, codegenOutput]{
 	Name:        "dbt_codegen",
-	Class:       runner.ReadOnly,
 	Description: "Draft a model's YAML, a source's YAML or a staging model from the warehouse's columns. Gives text for you to save.",
 	Example: "dbtbox codegen model_yaml --node rides\ndbtbox codegen source_yaml --schema main --tables raw_rides\n" +
 		"dbtbox codegen staging_model --node operations.raw_rides",
-	Run: runCodegen,
+	Read: runCodegen,
 })
 
 type codegenInput struct {
@@ -50,22 +52,22 @@ type codegenOutput struct {
 
 func (o *codegenOutput) Render(w *text.Writer) { w.Linef("%s", o.Text) }
 
-func runCodegen(ctx context.Context, job *runner.Job, in *codegenInput) (*codegenOutput, error) {
+func runCodegen(ctx context.Context, j *job.Job, in *codegenInput) (*codegenOutput, error) {
 	switch in.Kind {
 	case "model_yaml":
-		return draftModelYAML(ctx, job, in.Node)
+		return draftModelYAML(ctx, j, in.Node)
 	case "source_yaml":
-		return draftSourceYAML(ctx, job, in)
+		return draftSourceYAML(ctx, j, in)
 	}
-	return draftStagingModel(ctx, job, in.Node)
+	return draftStagingModel(ctx, j, in.Node)
 }
 
-func draftModelYAML(ctx context.Context, job *runner.Job, name string) (*codegenOutput, error) {
-	n, err := findNode(ctx, job, name, "model", "seed", "snapshot")
+func draftModelYAML(ctx context.Context, j *job.Job, name string) (*codegenOutput, error) {
+	n, err := findNode(ctx, j, name, "model", "seed", "snapshot")
 	if err != nil {
 		return nil, err
 	}
-	answer, err := askColumns(ctx, job, n, true)
+	answer, err := job.Ask(ctx, j, protocol.Columns, protocol.ColumnsRequest{Node: n.ID, Spelt: true})
 	if answer == nil {
 		return nil, err
 	}
@@ -77,33 +79,30 @@ func draftModelYAML(ctx context.Context, job *runner.Job, name string) (*codegen
 	case len(columns) == 0:
 		return nil, cmp.Or(err, noColumns(n.ID, answer))
 	case columns[0].Type == "":
-		job.Warnf("The warehouse could not describe %s, so the columns were read from its code: they have no types, and some may be missing.", n.Name)
+		j.Warnf("The warehouse could not describe %s, so the columns were read from its code: they have no types, and some may be missing.", n.Name)
 	}
 	if n.YAMLPath != "" {
-		job.Warnf("%s already has an entry in %s, and dbt allows only one. Merge this into it: its tests and config are not repeated here.", n.Name, n.YAMLPath)
+		j.Warnf("%s already has an entry in %s, and dbt allows only one. Merge this into it: its tests and config are not repeated here.", n.Name, n.YAMLPath)
 	}
 	draft, err := modelYAML(n, columns)
 	return &codegenOutput{draft, cmp.Or(n.YAMLPath, path.Join(path.Dir(n.Path), fileName(n.Name)+".yml"))}, err
 }
 
-func draftSourceYAML(ctx context.Context, job *runner.Job, in *codegenInput) (*codegenOutput, error) {
-	var answer struct {
-		Schema string           `json:"schema"`
-		Tables []warehouseTable `json:"tables"`
-	}
-	if err := job.Ask(ctx, "tables", map[string]any{"database": in.Database, "schema": in.Schema, "tables": in.Tables}, &answer); err != nil {
+func draftSourceYAML(ctx context.Context, j *job.Job, in *codegenInput) (*codegenOutput, error) {
+	answer, err := job.Ask(ctx, j, protocol.Tables, protocol.TablesRequest{Database: in.Database, Schema: in.Schema, Tables: in.Tables})
+	if err != nil {
 		return nil, err
 	}
 	draft, err := sourceYAML(in.Database, answer.Schema, answer.Tables)
 	return &codegenOutput{draft, "models/staging/_" + fileName(answer.Schema) + "__sources.yml"}, err
 }
 
-func draftStagingModel(ctx context.Context, job *runner.Job, name string) (*codegenOutput, error) {
-	n, err := findNode(ctx, job, name, "source")
+func draftStagingModel(ctx context.Context, j *job.Job, name string) (*codegenOutput, error) {
+	n, err := findNode(ctx, j, name, "source")
 	if err != nil {
 		return nil, err
 	}
-	answer, err := askColumns(ctx, job, n, true)
+	answer, err := job.Ask(ctx, j, protocol.Columns, protocol.ColumnsRequest{Node: n.ID, Spelt: true})
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +112,7 @@ func draftStagingModel(ctx context.Context, job *runner.Job, name string) (*code
 	return &codegenOutput{stagingModel(n, answer.Table), "models/staging/stg_" + fileName(n.Source+"__"+n.Name) + ".sql"}, nil
 }
 
-func noColumns(id string, answer *nodeColumns) error {
-	return fault.New(fault.DBTError, "The warehouse has no columns for %s. %s", id, answer.Problem).
+func noColumns(id string, answer *protocol.ColumnsReply) error {
+	return untrusted.Errorf(fault.DBTError, "The warehouse has no columns for %s. %s", id, answer.Problem).
 		WithHint("Its table must exist, and the target's role must be able to read it.")
 }

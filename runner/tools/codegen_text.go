@@ -9,14 +9,9 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/dbtbox/dbtbox/runner/graph"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
-
-type warehouseTable struct {
-	Name    string            `json:"name"`
-	SQL     string            `json:"sql"`
-	Columns []warehouseColumn `json:"columns"`
-}
 
 // A yamlEntry is a model, a source, a table or a column in one of dbt's YAML files.
 type yamlEntry struct {
@@ -63,7 +58,7 @@ func jinjaString(s string) string {
 
 func fileName(name string) string { return notFileName.ReplaceAllString(strings.ToLower(name), "_") }
 
-func modelYAML(n *graph.Node, columns []warehouseColumn) (string, error) {
+func modelYAML(n *graph.Node, columns []protocol.Column) (string, error) {
 	entry := yamlEntry{Name: yamlText(n.Name), Description: yamlText(n.Description), Columns: columnEntries(columns)}
 	for i, c := range documentColumns(n, columns)[:len(columns)] {
 		entry.Columns[i].Description = yamlText(c.Description)
@@ -71,7 +66,7 @@ func modelYAML(n *graph.Node, columns []warehouseColumn) (string, error) {
 	return yamlFile(n.Type+"s", entry)
 }
 
-func sourceYAML(database, schema string, tables []warehouseTable) (string, error) {
+func sourceYAML(database, schema string, tables []protocol.Table) (string, error) {
 	source := yamlEntry{Name: yamlText(schema), Database: yamlText(database)}
 	for _, t := range tables {
 		entry := yamlEntry{Name: yamlText(t.Name), Columns: columnEntries(t.Columns)}
@@ -83,7 +78,7 @@ func sourceYAML(database, schema string, tables []warehouseTable) (string, error
 	return yamlFile("sources", source)
 }
 
-func columnEntries(columns []warehouseColumn) (entries []yamlEntry) {
+func columnEntries(columns []protocol.Column) (entries []yamlEntry) {
 	for _, c := range columns {
 		entries = append(entries, yamlEntry{Name: yamlText(c.Name), Quote: c.SQL != c.Name, DataType: yamlText(c.Type)})
 	}
@@ -112,7 +107,7 @@ renamed as (
 select * from renamed
 `
 
-func stagingModel(source *graph.Node, columns []warehouseColumn) string {
+func stagingModel(source *graph.Node, columns []protocol.Column) string {
 	names := make([]string, len(columns))
 	for i, c := range columns {
 		names[i] = jinjaText(c.SQL)

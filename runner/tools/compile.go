@@ -6,15 +6,17 @@ import (
 
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
+	"github.com/dbtbox/dbtbox/runner/internal/untrusted"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
-var compile = runner.Define(runner.Definition[compileInput, compileOutput]{
+var compile = define(tool[compileInput, compileOutput]{
 	Name:        "dbt_compile",
-	Class:       runner.ReadOnly,
 	Description: "Render the Jinja of selected nodes, or of your own sql, and give the SQL without running it.",
 	Example:     "dbtbox compile -s rides\ndbtbox compile --inline \"select * from {{ ref('rides') }}\"",
-	Run:         runCompile,
+	Read:        runCompile,
 })
 
 type compileInput struct {
@@ -30,34 +32,27 @@ func (in *compileInput) Validate() error {
 	return in.Selection.Validate()
 }
 
-type compiledNode struct {
-	UniqueID string `json:"unique_id"`
-	SQL      string `json:"sql"`
-}
-
 type compileOutput struct {
-	Nodes     []compiledNode `json:"nodes"`
-	Truncated bool           `json:"truncated"`
+	Nodes     []protocol.CompiledNode `json:"nodes"`
+	Truncated bool                    `json:"truncated"`
 	// Omitted counts the nodes that compiled but did not fit.
 	Omitted         int      `json:"omitted,omitempty"`
 	NeedsConnection []string `json:"needs_connection,omitempty"`
 }
 
-func runCompile(ctx context.Context, job *runner.Job, in *compileInput) (*compileOutput, error) {
-	var out compileOutput
-	err := job.Ask(ctx, "compile", struct {
-		Selection
-		SQL      string `json:"sql"`
-		MaxBytes int64  `json:"max_bytes"`
-	}{in.Selection, in.SQL, int64(job.Config().Limits.ResultBytes)}, &out)
-	switch {
-	case out.Nodes == nil:
+func runCompile(ctx context.Context, j *job.Job, in *compileInput) (*compileOutput, error) {
+	reply, err := job.Ask(ctx, j, protocol.Compile, protocol.CompileRequest{
+		Selection: in.request(), SQL: in.SQL, MaxBytes: int64(j.Config().Limits.ResultBytes),
+	})
+	if reply == nil || reply.Nodes == nil {
 		return nil, err
-	case len(out.Nodes) > 0 && len(out.NeedsConnection) > 0:
-		job.Warnf("%d node(s) query the warehouse while they compile, and were left out. %v", len(out.NeedsConnection), err)
-		return &out, nil
 	}
-	return &out, err
+	out := &compileOutput{Nodes: reply.Nodes, Omitted: reply.Omitted, NeedsConnection: reply.NeedsConnection}
+	if len(out.Nodes) > 0 && len(out.NeedsConnection) > 0 {
+		j.Warnf("%d node(s) query the warehouse while they compile, and were left out. %s", len(out.NeedsConnection), untrusted.Message(err))
+		return out, nil
+	}
+	return out, err
 }
 
 func (o *compileOutput) Fit(room int) {

@@ -8,61 +8,68 @@ import (
 
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
+	"github.com/dbtbox/dbtbox/runner/internal/untrusted"
+	"github.com/dbtbox/dbtbox/runner/internal/warehouse"
 	"github.com/dbtbox/dbtbox/runner/text"
-	"github.com/dbtbox/dbtbox/runner/warehouse"
 )
 
-var debug = runner.Define(runner.Definition[runner.DBTScope, debugOutput]{
+var debug = define(tool[runner.DBTScope, debugOutput]{
 	Name:        "dbt_debug",
-	Class:       runner.ReadOnly,
 	Description: "Try the warehouse connection, and report the target, versions and how read-only is enforced.",
 	Example:     "dbtbox debug",
-	Run:         runDebug,
+	Read:        runDebug,
 })
 
 type debugOutput struct {
-	Connection struct {
-		OK       bool   `json:"ok"`
-		Adapter  string `json:"adapter"`
-		Target   string `json:"target"`
-		Database string `json:"database"`
-		Schema   string `json:"schema"`
-		Message  string `json:"message,omitempty"`
-	} `json:"connection"`
+	Connection  connection        `json:"connection"`
 	Versions    map[string]string `json:"versions"`
 	Enforcement string            `json:"enforcement"`
 	// RoleSQL creates a login that can only read.
 	RoleSQL string `json:"least_privilege_sql,omitempty"`
 }
 
-func runDebug(ctx context.Context, job *runner.Job, _ *runner.DBTScope) (*debugOutput, error) {
-	house, err := job.Warehouse(ctx)
+type connection struct {
+	OK       bool   `json:"ok"`
+	Adapter  string `json:"adapter"`
+	Target   string `json:"target"`
+	Database string `json:"database"`
+	Schema   string `json:"schema"`
+	Message  string `json:"message,omitempty"`
+}
+
+func runDebug(ctx context.Context, j *job.Job, _ *runner.DBTScope) (*debugOutput, error) {
+	enforcement, auditor, err := j.Enforcement(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var out debugOutput
-	err = job.Ask(ctx, "debug", nil, &out)
-	if out.Versions == nil {
+	reply, err := job.Ask(ctx, j, protocol.Debug, protocol.Nothing{})
+	if reply == nil || reply.Versions == nil {
 		return nil, err
 	}
-	out.Enforcement, out.RoleSQL = house.Enforcement(), ""
-	if err == nil && !out.Connection.OK {
-		err = fault.New(fault.Unavailable, "The connection failed: %s", out.Connection.Message)
+	c := reply.Connection
+	out := &debugOutput{
+		Connection: connection{c.OK, c.Adapter, c.Target, c.Database, c.Schema, j.Show(c.Message)},
+		Versions:   reply.Versions, Enforcement: enforcement,
 	}
-	if auditor, ok := house.(warehouse.Auditor); ok && err == nil {
-		err = out.audit(ctx, job, auditor)
+	if err == nil && !c.OK {
+		err = untrusted.Errorf(fault.Unavailable, "The connection failed: %s", c.Message)
 	}
-	return &out, err
+	if auditor != nil && err == nil {
+		err = out.audit(ctx, j, auditor)
+	}
+	return out, err
 }
 
-func (o *debugOutput) audit(ctx context.Context, job *runner.Job, auditor warehouse.Auditor) error {
+func (o *debugOutput) audit(ctx context.Context, j *job.Job, auditor warehouse.Auditor) error {
 	report, err := auditor.Audit(ctx)
 	if err != nil {
 		return err
 	}
 	o.Versions["server"], o.RoleSQL = report.ServerVersion, report.LeastPrivilegeSQL
 	for _, warning := range report.Warnings {
-		job.Warnf("%s", warning)
+		j.Warnf("%s", warning)
 	}
 	return nil
 }

@@ -4,17 +4,17 @@ import (
 	"context"
 
 	"github.com/dbtbox/dbtbox/runner"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
 	"github.com/dbtbox/dbtbox/runner/packages"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
-var deps = runner.Define(runner.Definition[depsInput, depsOutput]{
+var deps = define(tool[depsInput, depsOutput]{
 	Name:        "dbt_deps",
-	Class:       runner.Execution,
 	Description: "Install the project's packages. Only the package folder and package-lock.yml are written, both or neither.",
 	Example:     "dbtbox deps\ndbtbox deps --upgrade",
-	Run: func(ctx context.Context, job *runner.Job, in *depsInput) (*depsOutput, error) {
-		listed, err := job.InstallPackages(ctx, in.DepsOptions)
+	Build: func(ctx context.Context, b *job.Build, in *depsInput) (*depsOutput, error) {
+		listed, err := b.InstallPackages(ctx, in.Upgrade, in.Lock)
 		if err != nil {
 			return nil, err
 		}

@@ -9,16 +9,17 @@ import (
 
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/graph"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
-var describe = runner.Define(runner.Definition[describeInput, describeOutput]{
-	Name:  "dbt_describe",
-	Class: runner.ReadOnly,
+var describe = define(tool[describeInput, describeOutput]{
+	Name: "dbt_describe",
 	Description: "All about one model, source, seed, snapshot, test, macro, exposure or metric. " +
 		"Gives its file, columns with warehouse types, tests, parents and children. Use it before you query or edit a node.",
 	Example: "dbtbox describe rides --sql\ndbtbox describe operations.raw_rides",
-	Run:     runDescribe,
+	Read:    runDescribe,
 })
 
 type describeInput struct {
@@ -61,16 +62,16 @@ type describeOutput struct {
 }
 
 // findNode returns the node of the job's snapshot that a name means.
-func findNode(ctx context.Context, job *runner.Job, name string, types ...string) (*graph.Node, error) {
-	g, err := projectGraph(ctx, job)
+func findNode(ctx context.Context, j *job.Job, name string, types ...string) (*graph.Node, error) {
+	g, err := projectGraph(ctx, j)
 	if err != nil {
 		return nil, err
 	}
 	return g.Find(name, types...)
 }
 
-func runDescribe(ctx context.Context, job *runner.Job, in *describeInput) (*describeOutput, error) {
-	n, err := findNode(ctx, job, in.Node)
+func runDescribe(ctx context.Context, j *job.Job, in *describeInput) (*describeOutput, error) {
+	n, err := findNode(ctx, j, in.Node)
 	if err != nil {
 		return nil, err
 	}
@@ -89,11 +90,11 @@ func runDescribe(ctx context.Context, job *runner.Job, in *describeInput) (*desc
 		}
 		d.Tests = append(d.Tests, test)
 	}
-	var found []warehouseColumn
+	var found []protocol.Column
 	if n.IsTable() {
 		d.ColumnsFrom = fromYAML
 		if !in.Offline {
-			if found, d.ColumnsFrom, err = currentColumns(ctx, job, n); err != nil {
+			if found, d.ColumnsFrom, err = currentColumns(ctx, j, n); err != nil {
 				return nil, err
 			}
 		}

@@ -6,15 +6,15 @@ import (
 	"strings"
 
 	"github.com/dbtbox/dbtbox/runner"
-	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 )
 
-var diff = runner.Define(runner.Definition[diffInput, diffOutput]{
+var diff = define(tool[diffInput, diffOutput]{
 	Name:        "dbt_diff",
-	Class:       runner.ReadOnly,
 	Description: "What an edit would do to the data. Compares models as if built with their tables: columns, rows added, removed and changed, and samples. Builds nothing.",
 	Example:     "dbtbox diff\ndbtbox diff -s rides --key ride_id\ndbtbox diff --base main --markdown",
-	Run:         runDiff,
+	Read:        runDiff,
 })
 
 type diffInput struct {
@@ -35,40 +35,8 @@ func (in *diffInput) Validate() (err error) {
 	return err
 }
 
-// A modelDiff counts keys if it has a Key, and otherwise rows, none of which then counts as changed.
-type modelDiff struct {
-	UniqueID   string   `json:"unique_id"`
-	New        bool     `json:"new,omitempty"` // it has no table yet
-	Key        []string `json:"key"`
-	RowsBefore int64    `json:"rows_before"`
-	RowsAfter  int64    `json:"rows_after"`
-	Added      int64    `json:"added"`
-	Removed    int64    `json:"removed"`
-	Changed    int64    `json:"changed"`
-	// DuplicateKeys counts the keys that have several rows on either side.
-	DuplicateKeys  int64            `json:"duplicate_keys,omitempty"`
-	ColumnsAdded   []string         `json:"columns_added"`
-	ColumnsRemoved []string         `json:"columns_removed"`
-	ColumnsRetyped []retypedColumn  `json:"columns_retyped"`
-	ColumnsChanged map[string]int64 `json:"columns_changed"`
-	Sample         []rowChange      `json:"sample"`
-}
-
-type retypedColumn struct {
-	Name   string `json:"name"`
-	Before string `json:"before"`
-	After  string `json:"after"`
-}
-
-// A rowChange of a changed row has only its key and the columns that differ.
-type rowChange struct {
-	Change string         `json:"change"`
-	Before map[string]any `json:"before,omitempty"`
-	After  map[string]any `json:"after,omitempty"`
-}
-
 type diffOutput struct {
-	Diffs []modelDiff `json:"diffs"`
+	Diffs []protocol.ModelDiff `json:"diffs"`
 	// Failed lists the models that would not build.
 	Failed  []nodeReason `json:"failed,omitempty"`
 	Omitted int          `json:"omitted,omitempty"`
@@ -77,44 +45,38 @@ type diffOutput struct {
 	markdown bool
 }
 
-func runDiff(ctx context.Context, job *runner.Job, in *diffInput) (*diffOutput, error) {
-	notes, err := job.Notes(ctx)
+func runDiff(ctx context.Context, j *job.Job, in *diffInput) (*diffOutput, error) {
+	fingerprints, err := j.Fingerprints(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var base *runner.Base
+	request := protocol.DiffRequest{
+		AsIfBuilt: protocol.AsIfBuilt{Fingerprints: fingerprints}, Models: in.Models, Key: in.Key, Limit: j.Config().Limits.DiffModels,
+		// HEAD is only a guess at what was edited: after a commit, the tables are older than it.
+		Vouch: in.Base != "",
+	}
 	if in.Base != "" || len(in.Models) == 0 {
-		if base, err = job.Base(ctx, in.Base); err != nil {
+		if request.Base, err = j.Base(ctx, in.Base); err != nil {
 			return nil, err
 		}
 	}
-	var answer struct {
-		diffOutput
-		Broken []struct {
-			UniqueID string      `json:"unique_id"`
-			Error    fault.Error `json:"error"`
-		} `json:"broken"`
-	}
-	limit := job.Config().Limits.DiffModels
-	// HEAD is only a guess at what was edited: after a commit, the tables are older than it.
-	args := map[string]any{"models": in.Models, "key": in.Key, "base": base, "vouch": in.Base != "", "notes": notes, "limit": limit}
-	if err := job.Ask(ctx, "diff", args, &answer); err != nil {
+	reply, err := job.Ask(ctx, j, protocol.Diff, request)
+	if err != nil {
 		return nil, err
 	}
 
-	out := &answer.diffOutput
-	out.markdown = in.Markdown
+	out := &diffOutput{Diffs: reply.Diffs, Omitted: reply.Omitted, inlining: inliningOf(j, reply.Inlining), markdown: in.Markdown}
 	if out.Omitted > 0 {
-		job.Warnf("A diff covers %d models, and %d more were left out. Name them in models, or raise limits.diff_models.", limit, out.Omitted)
+		j.Warnf("A diff covers %d models, and %d more were left out. Name them in models, or raise limits.diff_models.", request.Limit, out.Omitted)
 	}
-	if len(in.Models) == 0 && len(out.Diffs)+len(answer.Broken)+len(out.NotInlined) == 0 {
-		job.Warnf("No model is affected by changes since %s. If the edit is committed, give an earlier base, or name the models.", base.Name)
+	if len(in.Models) == 0 && len(out.Diffs)+len(reply.Broken)+len(out.NotInlined) == 0 {
+		j.Warnf("No model is affected by changes since %s. If the edit is committed, give an earlier base, or name the models.", request.Base.Name)
 	}
-	for _, broken := range answer.Broken {
-		out.Failed = append(out.Failed, nodeReason{broken.UniqueID, runner.CutJSON(broken.Error.Message, maxNodeMessage)})
+	for _, broken := range reply.Broken {
+		out.Failed = append(out.Failed, nodeReason{broken.UniqueID, runner.CutJSON(j.Show(broken.Error.Message), maxNodeMessage)})
 	}
-	if len(answer.Broken) > 0 {
-		return out, answer.Broken[0].Error.Distrusted()
+	if len(reply.Broken) > 0 {
+		return out, reply.Broken[0].Error.Err()
 	}
 	return out, nil
 }

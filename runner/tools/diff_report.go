@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
@@ -23,7 +24,8 @@ func (o *diffOutput) Render(w *text.Writer) {
 	if o.markdown {
 		style = diffStyle{heading: "### ", item: "- ", quote: codeSpan, table: func(header []string, rows [][]string) { markdownTable(w, header, rows) }}
 	}
-	for _, d := range o.Diffs {
+	for _, one := range o.Diffs {
+		d := modelDiff(one)
 		w.Linef("%s%s: %s", style.heading, style.quote(shortName(d.UniqueID)), d.summary(style))
 		for _, line := range d.details(style) {
 			w.Linef("%s%s", style.item, line)
@@ -53,6 +55,8 @@ func (o *diffOutput) Render(w *text.Writer) {
 		}
 	}
 }
+
+type modelDiff protocol.ModelDiff
 
 func (d *modelDiff) summary(style diffStyle) string {
 	switch {

@@ -1,16 +1,19 @@
 package tools
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
-	"path/filepath"
+	"path"
 	"slices"
 
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/artifacts"
 	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
@@ -57,47 +60,24 @@ type executionOutput struct {
 }
 
 // execute runs a command, and keeps what it wrote even if some nodes failed, as dbt does.
-func execute(ctx context.Context, job *runner.Job, c command) (*executionOutput, error) {
-	options, err := c.arguments(ctx, job)
+func execute(ctx context.Context, b *job.Build, c command) (*executionOutput, error) {
+	options, err := c.arguments(ctx, b)
 	if err != nil {
 		return nil, err
 	}
-	notes, err := job.TakeNotes(ctx)
+	reply, made, err := b.Execute(ctx, protocol.ExecuteRequest{
+		Selection: c.selection.request(), Command: c.name, Options: options, TakeFingerprints: c.buildsFromWorkingTree(),
+	})
 	if err != nil {
-		return nil, err
-	}
-	var answer struct {
-		taskAnswer
-		Success bool         `json:"success"`
-		Notes   runner.Notes `json:"notes"`
-	}
-	askErr := job.Ask(ctx, "execute", struct {
-		Selection
-		Command string       `json:"command"`
-		Options []string     `json:"options"`
-		Notes   runner.Notes `json:"notes"`
-		Note    bool         `json:"note"`
-	}{c.selection, c.name, options, notes, c.buildsFromWorkingTree()}, &answer)
-	if code := fault.CodeOf(askErr); code == fault.NoMatch || code == fault.InvalidParams {
-		answer.Notes = notes // no node ran
-	}
-
-	made, err := job.Commit()
-	if err == nil && made != "" {
-		if err := job.KeepNotes(ctx, answer.Notes); err != nil {
-			job.Warnf("%v", err)
-		}
-	}
-	if err := cmp.Or(err, askErr); err != nil {
 		return nil, err
 	}
 	out := &executionOutput{}
-	if out.nodeResults, err = answer.summarize(); err == nil && !answer.Success {
+	if out.nodeResults, err = summarize(b.Job, reply.TaskReply); err == nil && !reply.Success {
 		err = fault.New(fault.DBTError, "dbt %s failed; its log says why.", c.name)
 	}
 	var saveErr error
-	if out.Artifacts, saveErr = artifacts.Save(made, c.TargetPath, job.Config().StateDir, job.ID()); saveErr != nil {
-		job.Warnf("dbt's artifacts were not all saved: %v", saveErr)
+	if out.Artifacts, saveErr = artifacts.Save(made, c.TargetPath, b.Config().StateDir, b.ID()); saveErr != nil {
+		b.Warnf("dbt's artifacts were not all saved: %v", saveErr)
 	}
 	return out, err
 }
@@ -109,7 +89,7 @@ func (c command) buildsFromWorkingTree() bool {
 }
 
 // arguments checks the shared options, and returns all of the command's as dbt spells them.
-func (c command) arguments(ctx context.Context, job *runner.Job) ([]string, error) {
+func (c command) arguments(ctx context.Context, b *job.Build) ([]string, error) {
 	options := slices.Concat(c.options, switches{"--fail-fast": c.FailFast, "--defer": c.Defer}.on())
 	switch {
 	case c.Threads < 0:
@@ -123,17 +103,37 @@ func (c command) arguments(ctx context.Context, job *runner.Job) ([]string, erro
 		}
 		return options, nil
 	}
-	if _, err := os.Stat(filepath.Join(c.State, "manifest.json")); err != nil {
-		return nil, fault.New(fault.InvalidParams, "--state has no manifest: %v.", err)
-	}
-	dir, err := job.Place(ctx, "state", func(dst string) error { return artifacts.CopyState(c.State, dst) })
+	dir, err := copyState(ctx, b, c.State)
 	return append(options, "--state="+dir), err
+}
+
+// copyState puts the files that --state reads in the job's container, and returns their folder there.
+func copyState(ctx context.Context, b *job.Build, from string) (dir string, _ error) {
+	for _, name := range []string{"manifest.json", "run_results.json", "sources.json"} {
+		file, err := os.OpenInRoot(from, name)
+		switch {
+		case err != nil && dir == "":
+			return "", fault.New(fault.InvalidParams, "--state has no manifest: %v.", err)
+		case errors.Is(err, fs.ErrNotExist):
+			continue
+		case err != nil:
+			return "", fault.New(fault.InvalidParams, "--state can't be read: %v.", err)
+		}
+		copied, err := b.Copy(ctx, path.Join("state", name), file)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return "", err
+		}
+		dir = path.Dir(copied)
+	}
+	return dir, nil
 }
 
 func (o *executionOutput) Fit(room int) { o.nodeResults.Fit(room - runner.SizeOf(o.Artifacts)) }
 
 func (o *executionOutput) Render(w *text.Writer) {
-	o.nodeResults.Render(w)
+	if len(o.Counts) > 0 || o.Artifacts == "" { // docs, for one, has no nodes to tell of
+		o.nodeResults.Render(w)
+	}
 	if o.Artifacts != "" {
 		w.Linef("Artifacts: %s", o.Artifacts)
 	}

@@ -4,15 +4,21 @@ import (
 	"context"
 
 	"github.com/dbtbox/dbtbox/runner"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 )
 
-var freshness = runner.Define(runner.Definition[freshnessInput, nodeResults]{
+var freshness = define(tool[freshnessInput, nodeResults]{
 	Name:        "dbt_freshness",
-	Class:       runner.ReadOnly,
 	Description: "Check when sources were last loaded, against their freshness thresholds. Use when data looks stale.",
 	Example:     "dbtbox freshness\ndbtbox freshness -s source:operations",
-	Run: func(ctx context.Context, job *runner.Job, in *freshnessInput) (*nodeResults, error) {
-		return runChecks(ctx, job, "freshness", in.Selection)
+	Read: func(ctx context.Context, j *job.Job, in *freshnessInput) (*nodeResults, error) {
+		reply, err := job.Ask(ctx, j, protocol.Freshness, in.request())
+		if err != nil {
+			return nil, err
+		}
+		out, err := summarize(j, *reply)
+		return &out, err
 	},
 })
 

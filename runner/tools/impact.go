@@ -9,18 +9,20 @@ import (
 
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
+	"github.com/dbtbox/dbtbox/runner/internal/untrusted"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
 // maxCommandBytes bounds the selection in a suggested command. Past it, the command builds everything.
 const maxCommandBytes = 2000
 
-var impact = runner.Define(runner.Definition[impactInput, impactOutput]{
+var impact = define(tool[impactInput, impactOutput]{
 	Name:        "dbt_impact",
-	Class:       runner.ReadOnly,
 	Description: "After an edit: what changed, what it affects downstream, what read a removed column, and the build command for a person to run.",
 	Example:     "dbtbox impact\ndbtbox impact --base main\ndbtbox impact -s stg_rides",
-	Run:         runImpact,
+	Read:        runImpact,
 })
 
 type impactInput struct {
@@ -36,58 +38,36 @@ func (in *impactInput) Validate() (err error) {
 	return err
 }
 
-type affectedNode struct {
-	UniqueID string `json:"unique_id"`
-	Distance int    `json:"distance"`
-}
-
-type removedColumn struct {
-	UniqueID string `json:"unique_id"`
-	Column   string `json:"column"`
-	ReadBy   []struct {
-		UniqueID string `json:"unique_id"`
-		Column   string `json:"column"`
-	} `json:"read_by"`
-}
-
 type impactOutput struct {
-	Base           string          `json:"base,omitempty"`
-	Changed        []nodeReason    `json:"changed"`
-	Affected       []affectedNode  `json:"affected"` // nearest first, without the changed ones
-	RemovedColumns []removedColumn `json:"removed_columns"`
-	Command        string          `json:"command"` // empty if there is nothing to build
-	Omitted        int             `json:"omitted,omitempty"`
+	Base           string                   `json:"base,omitempty"`
+	Changed        []nodeReason             `json:"changed"`
+	Affected       []protocol.AffectedNode  `json:"affected"` // nearest first, without the changed ones
+	RemovedColumns []protocol.RemovedColumn `json:"removed_columns"`
+	Command        string                   `json:"command"` // empty if there is nothing to build
+	Omitted        int                      `json:"omitted,omitempty"`
 }
 
-type impactAnswer struct {
-	impactOutput
-	Select      []string `json:"select"`
-	FullRefresh bool     `json:"full_refresh"`
-}
-
-func runImpact(ctx context.Context, job *runner.Job, in *impactInput) (_ *impactOutput, err error) {
-	args, base := map[string]any{"models": in.Models, "base": nil}, &runner.Base{}
+func runImpact(ctx context.Context, j *job.Job, in *impactInput) (_ *impactOutput, err error) {
+	base := &protocol.Base{}
 	if len(in.Models) == 0 {
-		if base, err = job.Base(ctx, in.Base); err != nil {
+		if base, err = j.Base(ctx, in.Base); err != nil {
 			return nil, err
 		}
 	}
-	answer := &impactAnswer{}
+	var reply *protocol.ImpactReply
 	if base.Same() {
-		answer, err = runner.Recall[impactAnswer](ctx, job, "impact", args)
-	} else {
-		args["base"] = base
-		if err = job.Ask(ctx, "impact", args, answer); err != nil && answer.Changed != nil {
-			job.Warnf("Models that query the warehouse as they compile were not searched for removed columns. %v", err)
-			err = nil
-		}
+		reply, err = job.Lookup(ctx, j, protocol.Impact, protocol.ImpactRequest{Models: in.Models})
+	} else if reply, err = job.Ask(ctx, j, protocol.ImpactSince, protocol.ImpactSinceRequest{Base: *base}); err != nil && reply != nil {
+		j.Warnf("Models that query the warehouse as they compile were not searched for removed columns. %s", untrusted.Message(err))
+		err = nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	out := answer.impactOutput
-	out.Base, out.Command = base.Name, buildCommand(answer.Select, answer.FullRefresh, in.DBTScope)
-	return &out, nil
+	return &impactOutput{
+		Base: base.Name, Changed: reasonsOf(j, reply.Changed), Affected: reply.Affected, RemovedColumns: reply.RemovedColumns,
+		Command: buildCommand(reply.Select, reply.FullRefresh, in.DBTScope),
+	}, nil
 }
 
 // buildCommand returns a line for a POSIX shell. The selection is a container's word, so each term

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
 	"github.com/dbtbox/dbtbox/runner/records"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
@@ -19,12 +20,11 @@ const DefaultJobs = 20
 
 const maxJobs = 1000
 
-var jobs = runner.Define(runner.Definition[jobsInput, JobList]{
+var jobs = define(tool[jobsInput, JobList]{
 	Name:        "dbt_jobs",
-	Class:       runner.ReadOnly,
 	Description: "List your jobs and a person's command-line runs, newest first. Shows why a build failed.",
 	Example:     "dbtbox jobs list --limit 5\ndbtbox jobs show JOB_ID",
-	Run:         runJobs,
+	Read:        runJobs,
 })
 
 type jobsInput struct {
@@ -46,15 +46,15 @@ type JobList struct {
 	Omitted int              `json:"omitted,omitempty"`
 }
 
-func runJobs(ctx context.Context, job *runner.Job, in *jobsInput) (*JobList, error) {
+func runJobs(ctx context.Context, j *job.Job, in *jobsInput) (*JobList, error) {
 	if in.JobID != "" {
-		record, err := job.Lookup(ctx, in.JobID)
+		record, err := j.Record(ctx, in.JobID)
 		if err != nil {
 			return nil, err
 		}
 		return &JobList{Jobs: []records.Record{record}}, nil
 	}
-	list, err := job.History(ctx, cmp.Or(in.Limit, DefaultJobs))
+	list, err := j.History(ctx, cmp.Or(in.Limit, DefaultJobs))
 	if err != nil {
 		return nil, err
 	}
@@ -68,11 +68,11 @@ func runJobs(ctx context.Context, job *runner.Job, in *jobsInput) (*JobList, err
 func (l *JobList) Fit(room int) {
 	room -= envelopeRoom
 	for i := range l.Jobs {
-		job := &l.Jobs[i]
-		nodes := job.Nodes // worst first
-		job.ErrorMessage, job.Nodes = runner.CutJSON(job.ErrorMessage, maxNodeMessage), nil
-		if n := runner.FitCount(nodes, room-envelopeRoom-runner.SizeOf(job)); len(nodes) > 0 {
-			job.Nodes, job.NodesOmitted = nodes[:n], job.NodesOmitted+len(nodes)-n
+		record := &l.Jobs[i]
+		nodes := record.Nodes // worst first
+		record.ErrorMessage, record.Nodes = runner.CutJSON(record.ErrorMessage, maxNodeMessage), nil
+		if n := runner.FitCount(nodes, room-envelopeRoom-runner.SizeOf(record)); len(nodes) > 0 {
+			record.Nodes, record.NodesOmitted = nodes[:n], record.NodesOmitted+len(nodes)-n
 		}
 	}
 	n := runner.FitCount(l.Jobs, room)
@@ -86,17 +86,17 @@ func (l *JobList) Render(w *text.Writer) {
 		return
 	}
 	header := []string{"job", "caller", "tool", "status", "error", "took"}
-	if slices.ContainsFunc(l.Jobs, func(job records.Record) bool { return job.Project != "" }) {
+	if slices.ContainsFunc(l.Jobs, func(record records.Record) bool { return record.Project != "" }) {
 		header = append(header, "project")
 	}
 	var rows [][]string
-	for _, job := range l.Jobs {
-		row := []string{job.JobID, job.Caller, job.Tool, job.Status, job.ErrorCode, "", ""}
-		if job.Final() && !job.StartedAt.IsZero() {
-			row[5] = job.FinishedAt.Sub(job.StartedAt).Round(time.Millisecond).String()
+	for _, record := range l.Jobs {
+		row := []string{record.JobID, record.Caller, record.Tool, record.Status, record.ErrorCode, "", ""}
+		if record.Final() && !record.StartedAt.IsZero() {
+			row[5] = record.FinishedAt.Sub(record.StartedAt).Round(time.Millisecond).String()
 		}
-		if job.Project != "" {
-			row[6] = filepath.Base(job.Project)
+		if record.Project != "" {
+			row[6] = filepath.Base(record.Project)
 		}
 		rows = append(rows, row[:len(header)])
 	}
@@ -109,27 +109,27 @@ func (l *JobList) Render(w *text.Writer) {
 	}
 }
 
-func renderJob(w *text.Writer, job records.Record) {
-	w.Linef("\nClass: %s, %s", job.Class, job.Decision)
+func renderJob(w *text.Writer, record records.Record) {
+	w.Linef("\nClass: %s, %s", record.Class, record.Decision)
 	for _, field := range [][2]string{
-		{"Created", job.CreatedAt.Format(time.RFC3339)}, {"Project", job.Project}, {"Target", job.Target},
-		{"Snapshot", job.Snapshot}, {"Image", job.Image}, {"Error", job.ErrorMessage},
+		{"Created", record.CreatedAt.Format(time.RFC3339)}, {"Project", record.Project}, {"Target", record.Target},
+		{"Snapshot", record.Snapshot}, {"Image", record.Image}, {"Error", record.ErrorMessage},
 	} {
 		if field[1] != "" {
 			w.Linef("%s: %s", field[0], field[1])
 		}
 	}
 	var rows [][]string
-	for _, node := range job.Nodes {
+	for _, node := range record.Nodes {
 		rows = append(rows, []string{node.Status, node.UniqueID, fmt.Sprintf("%.2fs", node.Seconds)})
 	}
 	w.Table(nil, rows)
-	for _, node := range job.Nodes {
+	for _, node := range record.Nodes {
 		if (nodeResult{Status: node.Status}).severity() >= 0 && node.Message != "" {
 			w.Linef("\n%s: %s", node.UniqueID, node.Message)
 		}
 	}
-	if job.NodesOmitted > 0 {
-		w.Linef("%d more result(s) did not fit, and none is worse than these.", job.NodesOmitted)
+	if record.NodesOmitted > 0 {
+		w.Linef("%d more result(s) did not fit, and none is worse than these.", record.NodesOmitted)
 	}
 }

@@ -11,15 +11,16 @@ import (
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/graph"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
-var lineage = runner.Define(runner.Definition[lineageInput, lineageOutput]{
+var lineage = define(tool[lineageInput, lineageOutput]{
 	Name:        "dbt_lineage",
-	Class:       runner.ReadOnly,
 	Description: "See what a node reads and what reads it. With column, trace where one column comes from and what it feeds.",
 	Example:     "dbtbox lineage rides\ndbtbox lineage daily_revenue --column revenue --direction upstream\ndbtbox lineage rides --mermaid",
-	Run:         runLineage,
+	Read:        runLineage,
 })
 
 const (
@@ -78,10 +79,10 @@ type lineageOutput struct {
 	byColumn, mermaid bool
 }
 
-func runLineage(ctx context.Context, job *runner.Job, in *lineageInput) (*lineageOutput, error) {
+func runLineage(ctx context.Context, j *job.Job, in *lineageInput) (*lineageOutput, error) {
 	out := &lineageOutput{byColumn: in.Column != "", mermaid: in.Mermaid}
 	if !out.byColumn {
-		n, err := findNode(ctx, job, in.Node)
+		n, err := findNode(ctx, j, in.Node)
 		if err != nil {
 			return nil, err
 		}
@@ -89,24 +90,23 @@ func runLineage(ctx context.Context, job *runner.Job, in *lineageInput) (*lineag
 		return out, nil
 	}
 
-	n, err := findNode(ctx, job, in.Node, graph.TableTypes...)
+	n, err := findNode(ctx, j, in.Node, graph.TableTypes...)
 	if err != nil {
 		return nil, err
 	}
-	var traced struct {
-		graph.Lineage
-		Unresolved []unresolvedColumn `json:"unresolved"`
-	}
-	err = job.Ask(ctx, "column_lineage", map[string]any{
-		"node": n.ID, "column": in.Column, "direction": in.Direction, "depth": in.Depth, "limit": in.Limit,
-	}, &traced)
+	traced, err := job.Ask(ctx, j, protocol.ColumnLineage, protocol.ColumnLineageRequest{
+		Node: n.ID, Column: in.Column, Direction: in.Direction, Depth: *in.Depth, Limit: *in.Limit,
+	})
 	if err != nil {
-		if len(traced.Refs) == 0 {
+		if traced == nil || len(traced.Refs) == 0 {
 			return nil, err
 		}
-		warnOfWarehouse(job, "only the documented columns of sources were known", err)
+		warnOfWarehouse(j, "only the documented columns of sources were known", err)
 	}
-	out.Unresolved = append([]unresolvedColumn{}, traced.Unresolved...)
+	out.Unresolved = []unresolvedColumn{}
+	for _, gap := range traced.Unresolved {
+		out.Unresolved = append(out.Unresolved, unresolvedColumn{gap.Ref, j.Show(gap.Reason)})
+	}
 	out.show(traced.Nearest(*in.Limit))
 	return out, nil
 }

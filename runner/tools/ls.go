@@ -2,7 +2,6 @@ package tools
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,15 +9,16 @@ import (
 
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
-var ls = runner.Define(runner.Definition[lsInput, lsOutput]{
+var ls = define(tool[lsInput, lsOutput]{
 	Name:        "dbt_ls",
-	Class:       runner.ReadOnly,
 	Description: "List the project's nodes, or see what a selection matches. Paged.",
 	Example:     "dbtbox ls --resource-type model\ndbtbox ls -s +rides --verbose",
-	Run:         runLs,
+	Read:        runLs,
 })
 
 const defaultPage = 200
@@ -53,53 +53,24 @@ func (in *lsInput) Validate() error {
 	return in.Selection.Validate()
 }
 
-type lsNode struct {
-	UniqueID     string   `json:"unique_id"`
-	Name         string   `json:"name"`
-	ResourceType string   `json:"resource_type"`
-	Path         string   `json:"path,omitempty"`
-	Materialized string   `json:"materialized,omitempty"`
-	Tags         []string `json:"tags,omitempty"`
-	DependsOn    []string `json:"depends_on,omitempty"`
-}
-
 type lsOutput struct {
-	Nodes      []lsNode `json:"nodes"`
-	Total      int      `json:"total"`
-	NextCursor string   `json:"next_cursor,omitempty"`
+	Nodes      []protocol.ListedNode `json:"nodes"`
+	Total      int                   `json:"total"`
+	NextCursor string                `json:"next_cursor,omitempty"`
 
 	offset  int
 	listing string // identifies the whole list that this is a page of
 }
 
-// A listing is every match of a selection.
-type listing struct {
-	Nodes []lsNode `json:"nodes"`
-	id    string
-}
-
-// Index names the listing for its nodes, so that a cursor outlives an edit that leaves them alone.
-func (l *listing) Index() {
-	hash := sha256.New()
-	for _, node := range l.Nodes {
-		fmt.Fprintln(hash, node.UniqueID)
-	}
-	l.id = fmt.Sprintf("%x", hash.Sum(nil)[:4])
-}
-
-func runLs(ctx context.Context, job *runner.Job, in *lsInput) (*lsOutput, error) {
-	all, err := runner.Recall[listing](ctx, job, "ls", struct {
-		Selection
-		ResourceType []string `json:"resource_type"`
-		Verbose      bool     `json:"verbose"`
-	}{in.Selection, in.ResourceType, in.Verbose})
+func runLs(ctx context.Context, j *job.Job, in *lsInput) (*lsOutput, error) {
+	all, err := job.Lookup(ctx, j, protocol.List, protocol.ListRequest{Selection: in.request(), ResourceType: in.ResourceType, Verbose: in.Verbose})
 	if err != nil {
 		return nil, err
 	}
-	out := &lsOutput{Total: len(all.Nodes), listing: all.id}
+	out := &lsOutput{Total: len(all.Nodes), listing: all.ID}
 	if in.Cursor != "" {
 		id, offset, _ := strings.Cut(in.Cursor, "-")
-		if out.offset, err = strconv.Atoi(offset); err != nil || id != all.id || out.offset < 0 || out.offset >= out.Total {
+		if out.offset, err = strconv.Atoi(offset); err != nil || id != all.ID || out.offset < 0 || out.offset >= out.Total {
 			return nil, fault.New(fault.InvalidParams, "The cursor is not one of this listing's; the project or the selection may have changed.").
 				WithHint("Start again without a cursor.")
 		}

@@ -8,27 +8,25 @@ import (
 	"strings"
 
 	"github.com/dbtbox/dbtbox/runner"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
-var parse = runner.Define(runner.Definition[runner.DBTScope, parseOutput]{
+var parse = define(tool[runner.DBTScope, parseOutput]{
 	Name:        "dbt_parse",
-	Class:       runner.ReadOnly,
 	Description: "Check that the project parses, after an edit. Gives counts by type and dbt's warnings, or the error's file and line.",
 	Example:     "dbtbox parse",
-	Run: func(ctx context.Context, job *runner.Job, _ *runner.DBTScope) (*parseOutput, error) {
-		out, err := runner.Recall[parseOutput](ctx, job, "parse", nil)
-		for _, warning := range job.ParseWarnings() {
-			job.Warnf("%s", warning)
+	Read: func(ctx context.Context, j *job.Job, _ *runner.DBTScope) (*parseOutput, error) {
+		out, err := job.Lookup(ctx, j, protocol.Parse, protocol.Nothing{})
+		for _, warning := range j.ParseWarnings() {
+			j.Warnf("%s", warning)
 		}
-		return out, err
+		return (*parseOutput)(out), err
 	},
 })
 
-type parseOutput struct {
-	Project string         `json:"project"`
-	Counts  map[string]int `json:"counts"`
-}
+type parseOutput protocol.ParseReply
 
 func (o *parseOutput) Render(w *text.Writer) {
 	w.Linef("%s parses: %s.", o.Project, tally(o.Counts))

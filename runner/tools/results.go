@@ -9,6 +9,8 @@ import (
 
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/records"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
@@ -44,28 +46,20 @@ type nodeResults struct {
 	Omitted int            `json:"omitted,omitempty"`
 }
 
-// A taskAnswer is the worker's account of a dbt task.
-type taskAnswer struct {
-	Results []struct {
-		nodeResult
-		Seconds float64 `json:"seconds"`
-		// Error is set if the node broke, as opposed to a check that ran and failed.
-		Error *fault.Error `json:"error"`
-	} `json:"results"`
-}
-
-// summarize returns the results, and the job's error if any of them is a failure.
-func (a taskAnswer) summarize() (nodeResults, error) {
+// summarize returns a task's results, and the job's error if any of them is a failure.
+func summarize(j *job.Job, reply protocol.TaskReply) (nodeResults, error) {
 	out := nodeResults{Results: []nodeResult{}, Counts: map[string]int{}}
 	var broken *fault.Error
 	var failed []string
-	for _, r := range a.Results {
-		r.seconds = r.Seconds
-		out.Results = append(out.Results, r.nodeResult)
+	for _, r := range reply.Results {
+		out.Results = append(out.Results, nodeResult{
+			UniqueID: r.UniqueID, Status: r.Status, Failures: r.Failures, Message: j.Show(r.Message), Sample: r.Sample,
+			MaxLoadedAt: r.MaxLoadedAt, AgeSeconds: r.AgeSeconds, seconds: r.Seconds,
+		})
 		out.Counts[r.Status]++
 		switch {
 		case r.Error != nil && broken == nil:
-			broken = r.Error.Distrusted()
+			broken = r.Error.Err()
 		case r.Status == "fail" || r.Status == "error":
 			failed = append(failed, r.UniqueID)
 		}

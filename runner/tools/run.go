@@ -3,16 +3,15 @@ package tools
 import (
 	"context"
 
-	"github.com/dbtbox/dbtbox/runner"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
 )
 
-var run = runner.Define(runner.Definition[runInput, executionOutput]{
+var run = define(tool[runInput, executionOutput]{
 	Name:        "dbt_run",
-	Class:       runner.Execution,
 	Description: "Build the selected models in the warehouse.",
 	Example:     "dbtbox run -s +rides\ndbtbox run -s daily_revenue --full-refresh",
-	Run: func(ctx context.Context, job *runner.Job, in *runInput) (*executionOutput, error) {
-		return execute(ctx, job, command{in.ExecutionOptions, "run", in.Selection, in.options()})
+	Build: func(ctx context.Context, b *job.Build, in *runInput) (*executionOutput, error) {
+		return execute(ctx, b, command{in.ExecutionOptions, "run", in.Selection, in.options()})
 	},
 })
 

@@ -4,19 +4,19 @@ import (
 	"context"
 
 	"github.com/dbtbox/dbtbox/runner"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
 )
 
-var runOperation = runner.Define(runner.Definition[runOperationInput, executionOutput]{
+var runOperation = define(tool[runOperationInput, executionOutput]{
 	Name:        "dbt_run_operation",
-	Class:       runner.Execution,
 	Description: "Run a macro with write access to the warehouse.",
 	Example:     "dbtbox run-operation count_rows --args '{model_name: rides}'",
-	Run: func(ctx context.Context, job *runner.Job, in *runOperationInput) (*executionOutput, error) {
+	Build: func(ctx context.Context, b *job.Build, in *runOperationInput) (*executionOutput, error) {
 		options := []string{in.Macro}
 		if in.Args != "" {
 			options = append(options, "--args="+string(in.Args))
 		}
-		return execute(ctx, job, command{ExecutionOptions: in.ExecutionOptions, name: "run-operation", options: options})
+		return execute(ctx, b, command{ExecutionOptions: in.ExecutionOptions, name: "run-operation", options: options})
 	},
 })
 

@@ -8,15 +8,16 @@ import (
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/graph"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
-var search = runner.Define(runner.Definition[searchInput, searchOutput]{
+var search = define(tool[searchInput, searchOutput]{
 	Name:        "dbt_search",
-	Class:       runner.ReadOnly,
 	Description: "Find nodes by words in their names, descriptions, columns, tags or SQL, best first. Use it when you don't know a name.",
 	Example:     "dbtbox search \"ride revenue\"\ndbtbox search cents --resource-type macro",
-	Run:         runSearch,
+	Read:        runSearch,
 })
 
 const (
@@ -65,12 +66,12 @@ type searchOutput struct {
 }
 
 // projectGraph returns the graph of the job's snapshot. Only the first job on it needs a container.
-func projectGraph(ctx context.Context, job *runner.Job) (*graph.Graph, error) {
-	return runner.Recall[graph.Graph](ctx, job, "graph", nil)
+func projectGraph(ctx context.Context, j *job.Job) (*graph.Graph, error) {
+	return job.Lookup(ctx, j, protocol.Graph, protocol.Nothing{})
 }
 
-func runSearch(ctx context.Context, job *runner.Job, in *searchInput) (*searchOutput, error) {
-	g, err := projectGraph(ctx, job)
+func runSearch(ctx context.Context, j *job.Job, in *searchInput) (*searchOutput, error) {
+	g, err := projectGraph(ctx, j)
 	if err != nil {
 		return nil, err
 	}

@@ -3,16 +3,15 @@ package tools
 import (
 	"context"
 
-	"github.com/dbtbox/dbtbox/runner"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
 )
 
-var seed = runner.Define(runner.Definition[refreshInput, executionOutput]{
+var seed = define(tool[refreshInput, executionOutput]{
 	Name:        "dbt_seed",
-	Class:       runner.Execution,
 	Description: "Load the selected CSV seeds into the warehouse.",
 	Example:     "dbtbox seed --full-refresh",
-	Run: func(ctx context.Context, job *runner.Job, in *refreshInput) (*executionOutput, error) {
-		return execute(ctx, job, command{in.ExecutionOptions, "seed", in.Selection, in.options()})
+	Build: func(ctx context.Context, b *job.Build, in *refreshInput) (*executionOutput, error) {
+		return execute(ctx, b, command{in.ExecutionOptions, "seed", in.Selection, in.options()})
 	},
 })
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
@@ -31,6 +32,10 @@ func (s *Selection) Validate() (err error) {
 		return fault.New(fault.InvalidParams, "selector can't be combined with models or exclude: dbt would ignore them.")
 	}
 	return nil
+}
+
+func (s *Selection) request() protocol.Selection {
+	return protocol.Selection{Models: s.Models, Selector: s.Selector, Exclude: s.Exclude}
 }
 
 func (s *Selection) empty() bool { return len(s.Models)+len(s.Exclude) == 0 && s.Selector == "" }

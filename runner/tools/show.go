@@ -7,15 +7,16 @@ import (
 
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
-var show = runner.Define(runner.Definition[showInput, showOutput]{
+var show = define(tool[showInput, showOutput]{
 	Name:        "dbt_show",
-	Class:       runner.ReadOnly,
 	Description: "Preview rows: of one model's current SQL, a seed or a source, or of your own query, which may use ref() and macros.",
 	Example:     "dbtbox show -s rides --limit 5\ndbtbox show --inline \"select count(*) from {{ ref('rides') }}\"",
-	Run:         runShow,
+	Read:        runShow,
 })
 
 type showInput struct {
@@ -48,21 +49,16 @@ func (in *showInput) Validate() (err error) {
 	return nil
 }
 
-type column struct {
-	Name string `json:"name"`
-	Type string `json:"type"`
-}
-
 type showOutput struct {
-	Columns []column `json:"columns"`
-	Rows    [][]any  `json:"rows"`
+	Columns []protocol.ResultColumn `json:"columns"`
+	Rows    [][]any                 `json:"rows"`
 	// Truncated means that the query has more rows, or that a value was cut to fit.
 	Truncated bool `json:"truncated"`
 	inlining
 }
 
-func runShow(ctx context.Context, job *runner.Job, in *showInput) (*showOutput, error) {
-	limits := job.Config().Limits
+func runShow(ctx context.Context, j *job.Job, in *showInput) (*showOutput, error) {
+	limits := j.Config().Limits
 	limit := min(limits.DefaultRows, limits.MaxRows)
 	if in.Limit != nil {
 		limit = *in.Limit
@@ -75,17 +71,17 @@ func runShow(ctx context.Context, job *runner.Job, in *showInput) (*showOutput, 
 			WithHint("Aggregate or filter in SQL, or raise limits.max_rows.")
 	}
 
-	notes, err := notesFor(ctx, job, in.AsIfBuilt)
+	asBuilt, err := asIfBuilt(ctx, j, in.AsIfBuilt)
 	if err != nil {
 		return nil, err
 	}
-	var out showOutput
-	err = job.Ask(ctx, "show", map[string]any{
-		"models": in.Models, "sql": in.SQL, "cte": in.CTE, "notes": notes, "limit": limit, "max_bytes": limits.ResultBytes,
-	}, &out)
+	reply, err := job.Ask(ctx, j, protocol.Show, protocol.ShowRequest{
+		Models: in.Models, SQL: in.SQL, CTE: in.CTE, AsIfBuilt: asBuilt, Limit: limit, MaxBytes: int64(limits.ResultBytes),
+	})
 	if err != nil {
 		return nil, err
 	}
+	out := showOutput{reply.Columns, reply.Rows, reply.Truncated, inliningOf(j, reply.Inlining)}
 	if len(out.Rows) > limit { // the container's word is not taken for it
 		out.Rows, out.Truncated = out.Rows[:limit], true
 	}

@@ -3,15 +3,14 @@ package tools
 import (
 	"context"
 
-	"github.com/dbtbox/dbtbox/runner"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
 )
 
-var snapshot = runner.Define(runner.Definition[executionInput, executionOutput]{
+var snapshot = define(tool[executionInput, executionOutput]{
 	Name:        "dbt_snapshot",
-	Class:       runner.Execution,
 	Description: "Record the selected snapshots.",
 	Example:     "dbtbox snapshot",
-	Run: func(ctx context.Context, job *runner.Job, in *executionInput) (*executionOutput, error) {
-		return execute(ctx, job, command{in.ExecutionOptions, "snapshot", in.Selection, nil})
+	Build: func(ctx context.Context, b *job.Build, in *executionInput) (*executionOutput, error) {
+		return execute(ctx, b, command{in.ExecutionOptions, "snapshot", in.Selection, nil})
 	},
 })

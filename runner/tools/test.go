@@ -5,15 +5,17 @@ import (
 
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/job"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
-var test = runner.Define(runner.Definition[testInput, testOutput]{
+var test = define(tool[testInput, testOutput]{
 	Name:        "dbt_test",
-	Class:       runner.ReadOnly,
 	Description: "Run the data and unit tests of selected nodes, and sample the rows that fail. Stores nothing and runs no hooks.",
 	Example:     "dbtbox test -s rides\ndbtbox test -s stg_rides+ --as-if-built\ndbtbox test --store-failures   # EXECUTION",
-	Run:         runTest,
+	Read:        runTest,
+	Build:       runWritingTest,
 })
 
 type testInput struct {
@@ -36,31 +38,26 @@ type testOutput struct {
 	inlining
 }
 
-func runTest(ctx context.Context, job *runner.Job, in *testInput) (*testOutput, error) {
-	if in.StoreFailures || in.Hooks {
-		out, err := execute(ctx, job, command{name: "test", selection: in.Selection, options: switches{"--store-failures": in.StoreFailures}.on()})
-		if out == nil {
-			return nil, err
-		}
-		return &testOutput{nodeResults: out.nodeResults}, err
-	}
-	notes, err := notesFor(ctx, job, in.AsIfBuilt)
+func runTest(ctx context.Context, j *job.Job, in *testInput) (*testOutput, error) {
+	asBuilt, err := asIfBuilt(ctx, j, in.AsIfBuilt)
 	if err != nil {
 		return nil, err
 	}
-	var answer struct {
-		taskAnswer
-		inlining
-	}
-	err = job.Ask(ctx, "test", struct {
-		Selection
-		Notes runner.Notes `json:"notes"`
-	}{in.Selection, notes}, &answer)
+	reply, err := job.Ask(ctx, j, protocol.Test, protocol.TestRequest{Selection: in.request(), AsIfBuilt: asBuilt})
 	if err != nil {
 		return nil, err
 	}
-	results, err := answer.summarize()
-	return &testOutput{results, answer.inlining}, err
+	results, err := summarize(j, reply.TaskReply)
+	return &testOutput{results, inliningOf(j, reply.Inlining)}, err
+}
+
+// runWritingTest runs tests as dbt does.
+func runWritingTest(ctx context.Context, b *job.Build, in *testInput) (*testOutput, error) {
+	out, err := execute(ctx, b, command{name: "test", selection: in.Selection, options: switches{"--store-failures": in.StoreFailures}.on()})
+	if out == nil {
+		return nil, err
+	}
+	return &testOutput{nodeResults: out.nodeResults}, err
 }
 
 func (o *testOutput) Fit(room int) { o.nodeResults.Fit(o.fit(room)) }
@@ -68,14 +65,4 @@ func (o *testOutput) Fit(room int) { o.nodeResults.Fit(o.fit(room)) }
 func (o *testOutput) Render(w *text.Writer) {
 	o.nodeResults.Render(w)
 	o.render(w)
-}
-
-// runChecks asks for a read-only task that gives a verdict on each node.
-func runChecks(ctx context.Context, job *runner.Job, op string, args any) (*nodeResults, error) {
-	var answer taskAnswer
-	if err := job.Ask(ctx, op, args, &answer); err != nil {
-		return nil, err
-	}
-	out, err := answer.summarize()
-	return &out, err
 }

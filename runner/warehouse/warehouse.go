@@ -1,62 +1,70 @@
-// Package warehouse decides how a job reaches its warehouse, and so what enforces READ_ONLY there.
-// It turns a profile's target into a profile for the container, and opens the way when dbt first
-// connects. It knows nothing of tools or of the container engine.
+// Package warehouse says how a job reaches its warehouse. dbtbox's own code is in
+// runner/internal/warehouse; these are forwards to it, for programs that were written against them.
 package warehouse
 
 import (
 	"context"
-	"maps"
 	"net"
 	"time"
 
 	"github.com/dbtbox/dbtbox/config"
 	"github.com/dbtbox/dbtbox/config/profile"
 	"github.com/dbtbox/dbtbox/runner/duckfile"
+	"github.com/dbtbox/dbtbox/runner/internal/box"
+	"github.com/dbtbox/dbtbox/runner/internal/grant"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
+	"github.com/dbtbox/dbtbox/runner/internal/untrusted"
+	inner "github.com/dbtbox/dbtbox/runner/internal/warehouse"
+	"github.com/dbtbox/dbtbox/sandbox/pggate"
 )
 
 // Where a container has the folders of Folders.
 const (
-	ReadOnlyDir = "/box"
-	WritableDir = "/out"
+	ReadOnlyDir = box.ReadOnlyDir
+	WritableDir = box.WritableDir
 )
 
 // Folders are the host's side of one container's mounts.
-type Folders struct {
-	ReadOnly string
-	Writable string // "" for a READ_ONLY job
-}
+type Folders box.Folders
+
+// Setup is the worker's view of a warehouse.
+type Setup protocol.WarehouseSetup
 
 // A Warehouse is one target, for jobs of one class.
 type Warehouse interface {
-	// Setup is what the container is told. It is the same from one job to the next.
+	// Setup is what the container is told.
 	Setup() Setup
 	// Enforcement says, for a person, what keeps a READ_ONLY job from writing.
 	Enforcement() string
-	// Warm readies the host's side for a job that is expected. It makes no connection.
+	// Warm readies the host's side for a job that is expected.
 	Warm()
 	// Open grants one container access. Its errors are faults.
 	Open(ctx context.Context, folders Folders) (Access, error)
-}
-
-// Setup is the worker's view of a warehouse.
-type Setup struct {
-	Kind    string         `json:"kind"` // "duckdb", "postgres" or "remote"
-	Write   bool           `json:"write"`
-	Profile map[string]any `json:"profile"`
-	// Ports has the loopback port in the container for each service that Access serves.
-	Ports map[string]int `json:"ports,omitempty"`
 }
 
 // Access is one job's way to a warehouse.
 type Access interface {
 	// Serve answers a connection that the container opened. Calls may be concurrent.
 	Serve(ctx context.Context, service string, conn net.Conn)
-	// Fault is what went wrong as the host saw it, which beats the container's account.
+	// Fault is what went wrong as the host saw it.
 	Fault() error
 	// Commit keeps what an EXECUTION job wrote. The container is gone by then.
 	Commit() error
 	// Close ends the access, and releases its locks and connections.
 	Close() error
+}
+
+// An Auditor is a Warehouse whose login may be able to do more than its jobs may.
+type Auditor interface {
+	Audit(ctx context.Context) (pggate.Report, error)
+}
+
+// A Tunnel is an Access whose job holds a login and makes its own connections.
+type Tunnel interface {
+	// Refused lists the hosts that the job asked for in vain.
+	Refused() []string
+	// Scrub hides credentials that a driver let slip.
+	Scrub(text string) string
 }
 
 // Options are what a Warehouse needs besides its target.
@@ -70,19 +78,47 @@ type Options struct {
 
 // New returns the Warehouse of a target.
 func New(target *profile.Target, opts Options) Warehouse {
-	switch {
-	case target.DuckDB != nil:
-		return newDuckDB(target, opts)
-	case target.Postgres != nil:
-		return newPostgres(target, opts)
+	cfg := *opts.Config
+	cfg.Target = target.Name // it has been chosen
+	request := grant.Request{Config: &cfg}
+	if opts.Write {
+		request.Purpose = grant.Build
 	}
-	return &remote{target: target, opts: opts}
+	g, _ := grant.For(request) // only a target that is asked for can be refused
+	g.Box.Limits.Memory, g.Timeout = opts.Memory, opts.Timeout
+
+	w := inner.New(target, inner.Options{Grant: g, Config: opts.Config, Lender: opts.Lender})
+	if auditor, ok := w.(Auditor); ok {
+		return struct {
+			forward
+			Auditor
+		}{forward{w}, auditor}
+	}
+	return forward{w}
 }
 
-// with returns a copy of fields with overrides applied.
-func with(fields, overrides map[string]any) map[string]any {
-	merged := make(map[string]any, len(fields)+len(overrides))
-	maps.Copy(merged, fields)
-	maps.Copy(merged, overrides)
-	return merged
+type forward struct{ inner.Warehouse }
+
+func (f forward) Setup() Setup { return Setup(f.Warehouse.Setup()) }
+
+func (f forward) Open(ctx context.Context, folders Folders) (Access, error) {
+	j := &job{folders: folders}
+	access, err := f.Warehouse.Open(ctx, j)
+	if tunnel, ok := access.(inner.Tunnel); ok {
+		return struct {
+			Access
+			inner.Tunnel
+			*job
+		}{access, tunnel, j}, err
+	}
+	return access, err
 }
+
+type job struct {
+	untrusted.Screen
+	folders Folders
+}
+
+func (j *job) Folders() (box.Folders, error) { return box.Folders(j.folders), nil }
+func (j *job) Abort(error)                   {}
+func (j *job) Scrub(text string) string      { return j.Text(untrusted.Operator, untrusted.FromJob(text)) }

@@ -1,54 +1,125 @@
-// Package worker is the host's side of the Python worker: one container, the folders that it sees,
-// and the requests that it answers. It owns the parse cache's rules. It knows nothing of tools,
-// callers or policy, and trusts nothing that a container says.
+// Package worker drives one container that runs the Python worker. dbtbox's own code is in
+// runner/internal/worker; these are forwards to it, for programs that were written against them.
 package worker
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
+	"encoding/json"
 	"log/slog"
-	"os"
 	"path"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/dbtbox/dbtbox/runner/cache"
-	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/box"
+	"github.com/dbtbox/dbtbox/runner/internal/grant"
+	"github.com/dbtbox/dbtbox/runner/internal/parsecache"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
+	"github.com/dbtbox/dbtbox/runner/internal/state"
+	"github.com/dbtbox/dbtbox/runner/internal/untrusted"
+	inner "github.com/dbtbox/dbtbox/runner/internal/worker"
 	"github.com/dbtbox/dbtbox/runner/snapshot"
 	"github.com/dbtbox/dbtbox/runner/warehouse"
 	"github.com/dbtbox/dbtbox/sandbox"
 	"github.com/dbtbox/dbtbox/sandbox/wire"
 )
 
-// Places below a container's two folders.
-const (
-	// The project is two levels down so that its neighbours can't collide with our own names.
-	projectPlace  = "work/project"
-	manifestPlace = "manifest.msgpack"
-	targetPlace   = "target"
-)
+// DerivedLife is how long a parse that builds on an earlier snapshot's may be used.
+const DerivedLife = parsecache.DerivedLife
+
+// An Event is a log line, or a step of progress if Total is not 0. Its text is untrusted.
+type Event struct {
+	Text  string `json:"text"`
+	Done  int    `json:"done"`
+	Total int    `json:"total"`
+	// Printed marks text that the project printed, which may be rows from the warehouse.
+	Printed bool `json:"printed"`
+	// Notice marks the host's own account of a long wait. A container can't set it.
+	Notice bool `json:"-"`
+}
+
+// Hooks receive what a container does during a request. Either may be nil.
+type Hooks struct {
+	Event func(Event)
+	Serve wire.Handler
+}
+
+// A Reply is the outcome of a request, apart from its error.
+type Reply struct {
+	Result     json.RawMessage `json:"result"`
+	Warnings   []string        `json:"warnings"`
+	MissingEnv []string        `json:"missing_env"`
+}
+
+// Setup is everything besides the project's files that a parse depends on.
+type Setup struct {
+	Profile   string            `json:"profile"`
+	Target    string            `json:"target"`
+	Vars      string            `json:"vars"` // YAML
+	Env       map[string]string `json:"env"`
+	Warehouse warehouse.Setup   `json:"warehouse"`
+}
+
+// An Input is all that a parse depends on.
+type Input struct {
+	Snapshot *snapshot.Snapshot
+	Setup    Setup
+
+	inner parsecache.Input
+}
+
+// NewInput returns the input of a parse, on an image, of the project in a host folder.
+func NewInput(image, projectDir string, snap *snapshot.Snapshot, setup Setup) (Input, error) {
+	in, err := parsecache.NewInput(image, projectDir, snap, protocol.Setup{
+		Profile: setup.Profile, Target: setup.Target, Vars: setup.Vars, Env: setup.Env, Warehouse: protocol.WarehouseSetup(setup.Warehouse),
+	})
+	return Input{snap, setup, in}, err
+}
+
+func (in Input) current() parsecache.Input {
+	in.inner.Snapshot = in.Snapshot
+	return in.inner
+}
+
+// Key is the same only for inputs that parse alike.
+func (in Input) Key() string { return in.current().Key() }
+
+// A Parse describes a manifest.
+type Parse struct {
+	DerivedAt  time.Time `json:"derived_at,omitzero"` // zero for a clean parse
+	Warnings   []string  `json:"warnings"`
+	MissingEnv []string  `json:"missing_env"`
+}
+
+// Derived reports whether an earlier snapshot's code ran on the way to this manifest.
+func (p Parse) Derived() bool { return !p.DerivedAt.IsZero() }
+
+// Expired reports whether the manifest may no longer be used.
+func (p Parse) Expired() bool { return p.Derived() && time.Since(p.DerivedAt) > DerivedLife }
+
+// LoadOptions tune a load. The zero value reuses what it can.
+type LoadOptions struct {
+	Clean bool // ignore every earlier parse
+	Event func(Event)
+}
 
 // A Launcher starts workers. Its fields are set once, before use.
 type Launcher struct {
-	Engine sandbox.Engine
-	Cache  *cache.Cache
-	Dir    string // where the containers' folders are made
-	// MaxOutput bounds the log lines of one request, in bytes.
-	MaxOutput int64
+	Engine    sandbox.Engine
+	Cache     *cache.Cache
+	Dir       string // where the containers' folders are made
+	MaxOutput int64  // of one request's log lines, in bytes
 	Log       *slog.Logger
 
-	parsing sync.Map // parse key → chan struct{}, closed when that clean parse has been saved
-	saving  sync.Map // parse keys that a worker is saving
+	once   sync.Once
+	parses *parsecache.Cache
 }
 
 // A Spec describes a worker's container.
 type Spec struct {
 	sandbox.Spec
-	// Write gives the container a writable folder. Only EXECUTION jobs get one.
+	// Write gives the container a writable folder.
 	Write bool
 	// Neighbours maps names beside the project to the container paths that they lead to.
 	Neighbours map[string]string
@@ -57,166 +128,129 @@ type Spec struct {
 // A Worker is one container, which serves one job. Only Alive, Memory, Hurry and Close may be
 // called while another call is under way.
 type Worker struct {
-	// Epoch is for whoever keeps the worker waiting, to note when it was prepared.
+	// Epoch is for whoever keeps the worker waiting.
 	Epoch int64
 
-	launcher *Launcher
-	box      sandbox.Box
-	link     *wire.Link
-	image    string
-	limits   sandbox.Limits
-	dir      string
-	folders  warehouse.Folders
-
-	booted  bool
-	files   snapshot.Index // what the project folder holds
-	state   state
-	asked   bool
-	service atomic.Pointer[wire.Handler] // serves the current request's streams
-	memory  atomic.Int64
-	expiry  atomic.Pointer[time.Time] // when what it derived from earlier snapshots becomes too old
-
-	priority   sync.Mutex
-	background bool
-	hurried    atomic.Bool
-
-	closing sync.Once
-	exit    sandbox.Exit
+	inner *inner.Worker
 }
 
 // Start starts a container, and returns while dbt is still being imported in it.
 func (l *Launcher) Start(ctx context.Context, spec Spec) (*Worker, error) {
-	dir, err := os.MkdirTemp(l.Dir, "box-")
-	if err != nil {
-		return nil, DiskFault(err)
-	}
-	w := &Worker{launcher: l, dir: dir, image: spec.Image, limits: spec.Limits, background: spec.Background}
-	if err = w.makeFolders(&spec); err != nil {
-		err = DiskFault(err)
-	} else {
-		w.box, err = l.Engine.Start(ctx, spec.Spec)
-	}
-	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(dir))
-	}
-	w.link = wire.New(w.box, w.serve)
-	l.Log.Debug("container started", "container", w.box.ID())
-	return w, nil
-}
-
-// makeFolders makes what the container mounts. The container's user is not ours, so these are open
-// to all; what keeps the host's other users out is the 0700 folder above them.
-func (w *Worker) makeFolders(spec *Spec) error {
-	w.folders.ReadOnly = filepath.Join(w.dir, "ro")
-	project := filepath.Join(w.folders.ReadOnly, projectPlace)
-	err := mkdirs(0o755, w.folders.ReadOnly, filepath.Dir(project), project)
-	spec.Mounts = append([]sandbox.Mount{{Source: w.folders.ReadOnly, Target: warehouse.ReadOnlyDir}}, spec.Mounts...)
-	for name, target := range spec.Neighbours {
-		if name != path.Base(projectPlace) {
-			err = errors.Join(err, os.Symlink(target, filepath.Join(filepath.Dir(project), name)))
-		}
+	l.once.Do(func() { l.parses = parsecache.New(l.Cache, l.Log) })
+	g := grant.Grant{
+		Write: spec.Write, Reuse: !spec.Write, Services: ^protocol.Services(0), MemorySetting: "limits.memory",
+		Box: box.Spec{Spec: spec.Spec, Links: map[string]string{}},
 	}
 	if spec.Write {
-		// The top stays closed, so that the container can't swap a folder that we use for a link.
-		out := filepath.Join(w.dir, "rw")
-		w.folders.Writable = out
-		err = errors.Join(err, mkdirs(0o755, out), mkdirs(0o777, filepath.Join(out, targetPlace), filepath.Join(out, "spill")))
-		spec.Mounts = append(spec.Mounts, sandbox.Mount{Source: out, Target: warehouse.WritableDir, Writable: true})
+		g.Box.Outputs, g.MemorySetting = []string{grant.TargetFolder, grant.SpillFolder}, "limits.execution_memory"
 	}
-	return err
-}
-
-func mkdirs(mode fs.FileMode, dirs ...string) (err error) {
-	for _, dir := range dirs {
-		err = errors.Join(err, os.Mkdir(dir, mode), os.Chmod(dir, mode))
+	for name, target := range spec.Neighbours {
+		g.Box.Links[path.Join(path.Dir(grant.ProjectFolder), name)] = target
 	}
-	return err
-}
-
-// DiskFault describes a failure to write in the state folder.
-func DiskFault(err error) error {
-	return fault.New(fault.Unavailable, "dbtbox could not write to its state folder; the disk may be full.").Because(err)
+	delete(g.Box.Links, grant.ProjectFolder)
+	w, err := inner.Start(ctx, g, inner.Options{
+		Boxes: box.Mounting{Engine: l.Engine, Dir: l.Dir, DiskFault: DiskFault}, Parses: l.parses, Dir: l.Dir,
+		MaxOutput: l.MaxOutput, Log: l.Log, Image: spec.Image, Owner: spec.Owner, Background: spec.Background,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Worker{inner: w}, nil
 }
 
 // ID identifies the container.
-func (w *Worker) ID() string { return w.box.ID() }
+func (w *Worker) ID() string { return w.inner.Box().ID() }
+
+// Image is the tag of the container's image.
+func (w *Worker) Image() string { return w.inner.Image() }
+
+// Running reports whether the container's stream is still open.
+func (w *Worker) Running() bool { return w.inner.Running() }
+
+// Alive reports whether the worker can still take a job.
+func (w *Worker) Alive() bool { return w.inner.Alive() }
+
+// Memory is the most that the worker has reported holding.
+func (w *Worker) Memory() int64 { return w.inner.Memory() }
+
+// Hurry tells the worker that a job waits for it.
+func (w *Worker) Hurry() { w.inner.Hurry() }
+
+// Hurried reports whether Hurry was called.
+func (w *Worker) Hurried() bool { return w.inner.Hurried() }
+
+// SetBackground makes the container yield the CPU, or stop yielding.
+func (w *Worker) SetBackground(background bool) { w.inner.SetBackground(background) }
+
+// Save puts the worker's manifest in the cache, unless one for its input is there.
+func (w *Worker) Save(ctx context.Context) error { return w.inner.Save(ctx) }
+
+// Warm has the worker use its wait for a job.
+func (w *Worker) Warm(ctx context.Context) error { return w.inner.Warm(ctx) }
+
+// Rest lifts the deadline of the last request from a worker that is to wait for a job.
+func (w *Worker) Rest() error { return w.inner.Rest() }
+
+// Stop ends the container and waits until it is gone.
+func (w *Worker) Stop() error { return w.inner.Stop() }
+
+// Close removes the container and its folders.
+func (w *Worker) Close() { w.inner.Close() }
+
+// Warnings names the limits that the engine does not enforce.
+func (w *Worker) Warnings() []string { return w.inner.Box().Warnings() }
 
 // Folders returns the host's side of the container's mounts.
-func (w *Worker) Folders() warehouse.Folders { return w.folders }
-
-// Place makes a new folder among the read-only ones, and returns its path in the container.
-func (w *Worker) Place(name string, fill func(dir string) error) (string, error) {
-	dir := filepath.Join(w.folders.ReadOnly, name)
-	if err := mkdirs(0o755, dir); err != nil {
-		return "", DiskFault(err)
-	}
-	if err := fill(dir); err != nil {
-		return "", fault.Wrap(fault.Unavailable, err)
-	}
-	return path.Join(warehouse.ReadOnlyDir, name), nil
+func (w *Worker) Folders() warehouse.Folders {
+	folders, _ := box.Shared(w.inner.Box()) // their names are right even if they are gone
+	return warehouse.Folders(folders)
 }
 
 // TargetDir is where an EXECUTION job's artifacts are. Its contents are untrusted.
-func (w *Worker) TargetDir() string { return filepath.Join(w.folders.Writable, targetPlace) }
+func (w *Worker) TargetDir() string { return filepath.Join(w.Folders().Writable, grant.TargetFolder) }
 
-// Warnings names the limits that the engine does not enforce.
-func (w *Worker) Warnings() []string { return w.box.Warnings() }
-
-// Image is the tag of the container's image.
-func (w *Worker) Image() string { return w.image }
-
-// Running reports whether the container's stream is still open.
-func (w *Worker) Running() bool { return w.link.Err() == nil }
-
-// Alive reports whether the worker can still take a job.
-func (w *Worker) Alive() bool {
-	expiry := w.expiry.Load()
-	return w.Running() && (expiry == nil || time.Now().Before(*expiry))
+// Place makes a new folder among the read-only ones, and returns its path in the container.
+func (w *Worker) Place(name string, fill func(dir string) error) (string, error) {
+	return box.Fill(w.inner.Box(), name, fill)
 }
 
-// Memory is the most that the worker has reported holding.
-func (w *Worker) Memory() int64 { return w.memory.Load() }
-
-// Hurry tells the worker that a job waits for it.
-func (w *Worker) Hurry() {
-	if !w.hurried.Swap(true) {
-		go w.SetBackground(false)
-	}
+// Load brings the project folder and the worker's manifest up to date with in.
+func (w *Worker) Load(ctx context.Context, in Input, opts LoadOptions) (Parse, error) {
+	err := w.inner.Load(ctx, in.current(), inner.LoadOptions{Clean: opts.Clean, Event: relay(opts.Event)})
+	return w.Parse(), err
 }
 
-// Hurried reports whether Hurry was called.
-func (w *Worker) Hurried() bool { return w.hurried.Load() }
-
-// SetBackground makes the container yield the CPU, or stop yielding. A hurried one never yields.
-func (w *Worker) SetBackground(background bool) {
-	w.priority.Lock()
-	defer w.priority.Unlock()
-	if background = background && !w.Hurried(); background == w.background {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-	defer cancel()
-	if err := w.box.SetBackground(ctx, background); err != nil { // this costs only speed
-		w.launcher.Log.Debug("a container's CPU share was not changed", "container", w.ID(), "cause", err)
-	}
-	w.background = background
+// Parse describes the manifest of the last load.
+func (w *Worker) Parse() Parse {
+	p := w.inner.Parse()
+	return Parse{p.DerivedAt, shown(p.Warnings...), p.MissingEnv}
 }
 
-// Stop ends the container and waits until it is gone. Its folders stay until Close.
-func (w *Worker) Stop() error {
-	w.closing.Do(func() {
-		w.link.Close()
-		w.exit = w.box.Close()
-	})
-	if w.exit.Err != nil {
-		return fmt.Errorf("remove container %s: %w", w.ID(), w.exit.Err)
-	}
-	return nil
+// Ask makes a job's request. After it, the worker can't load or save again.
+func (w *Worker) Ask(ctx context.Context, op string, args any, hooks Hooks) (Reply, error) {
+	reply, err := w.inner.Ask(ctx, protocol.Op{Name: op, Services: protocol.Warehouse}, args, inner.Hooks{Event: relay(hooks.Event), Serve: hooks.Serve})
+	return Reply{reply.Result, shown(reply.Warnings...), reply.MissingEnv}, err
 }
 
-// Close removes the container and its folders.
-func (w *Worker) Close() {
-	if err := errors.Join(w.Stop(), os.RemoveAll(w.dir)); err != nil {
-		w.launcher.Log.Warn("clean-up is left for the next start", "cause", err)
+// CanParsePartly reports whether these changes may be offered to dbt's partial parser.
+func CanParsePartly(project snapshot.Project, changes snapshot.Changes) bool {
+	return parsecache.CanParsePartly(project, changes)
+}
+
+// DiskFault describes a failure to write in the state folder.
+func DiskFault(err error) error { return state.Fault(err) }
+
+func relay(to func(Event)) func(protocol.Event) {
+	if to == nil {
+		return nil
 	}
+	return func(e protocol.Event) { to(Event{shown(e.Text)[0], e.Done, e.Total, e.Printed, e.Notice}) }
+}
+
+// shown gives the program that drives a worker its text as it was sent.
+func shown(texts ...untrusted.Text) (all []string) {
+	for _, text := range texts {
+		all = append(all, new(untrusted.Screen).Text(untrusted.Operator, text))
+	}
+	return all
 }

@@ -1,0 +1,144 @@
+// Package grant decides all that a job is given: its target, whether it may write, its services,
+// its mounts and its limits. One pure function makes one value, which is passed by copy and which
+// no tool sees. No code below the runner looks at a job's class: it looks at the grant.
+//
+// The walls that every container has, whatever its job, are in sandbox/docker/spec.go.
+package grant
+
+import (
+	"cmp"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dbtbox/dbtbox/config"
+	"github.com/dbtbox/dbtbox/internal/hostpath"
+	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/box"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
+	"github.com/dbtbox/dbtbox/runner/text"
+	"github.com/dbtbox/dbtbox/sandbox"
+)
+
+// A box's folders.
+const (
+	// ProjectFolder is two levels down so that its neighbours can't collide with our own names.
+	ProjectFolder = "work/project"
+	// TargetFolder is for dbt's artifacts, and SpillFolder for what DuckDB can't hold in memory.
+	TargetFolder = "target"
+	SpillFolder  = "spill"
+)
+
+// A Purpose is what a container is for. The zero value gets the least.
+type Purpose int
+
+const (
+	// Read is a READ_ONLY job.
+	Read Purpose = iota
+	// Build is an EXECUTION job that may write the warehouse.
+	Build
+	// Install is an EXECUTION job that fetches packages.
+	Install
+)
+
+// A Request is all that a grant depends on.
+type Request struct {
+	Config  *config.Config
+	Purpose Purpose
+	Project string // its folder
+	// DataDirs have a type that no path in a project can have.
+	DataDirs []hostpath.Operator
+
+	// Target is the one that the caller asked for, if any.
+	Target string
+	// DefaultTarget and Targets are the profile's.
+	DefaultTarget string
+	Targets       []string
+}
+
+// A Grant is all that a job is given.
+type Grant struct {
+	// Target is the one that the job runs on. It is empty if the profile's default has no name.
+	Target string
+	// InPlaceOf is the default target, if the operator's read_target stands in for it.
+	InPlaceOf string
+	// Write lets the job change the warehouse.
+	Write bool
+	// Login lets the container hold the target's credentials, if no gateway can hold them for it.
+	Login bool
+	// Services are those that the job's requests may get.
+	Services protocol.Services
+	// Reuse lets the job have a container that waited, and a parse that builds on earlier files.
+	Reuse   bool
+	Timeout time.Duration
+	// MemorySetting is the key that sets the container's memory.
+	MemorySetting string
+	// Box lacks an image and an owner.
+	Box box.Spec
+}
+
+// For returns a job's grant. It fails if the job asks for a target that is not the caller's to use.
+func For(r Request) (Grant, error) {
+	cfg := r.Config
+	g := Grant{
+		Timeout:       Timeout(cfg, r.Purpose),
+		MemorySetting: "limits.execution_memory",
+		Box: box.Spec{Spec: sandbox.Spec{
+			Runtime: cfg.Engine.Runtime,
+			Limits: sandbox.Limits{
+				Memory: int64(cfg.Limits.ExecutionMemory), Scratch: int64(cfg.Limits.Scratch),
+				CPUs: cfg.Limits.CPUs, Processes: cfg.Limits.Processes,
+			},
+		}},
+	}
+	if r.Purpose == Install {
+		g.Services = protocol.Packages // and no profile, no data and no writable mount
+		return g, nil
+	}
+
+	usual := cmp.Or(cfg.Target, r.DefaultTarget)
+	allowed := append([]string{usual}, cfg.Targets...)
+	if g.Target = cmp.Or(r.Target, usual); !slices.Contains(allowed, g.Target) {
+		return Grant{}, fault.New(fault.Denied, "The target %q is not one that the operator allows (%s).", text.Cut(g.Target, 200), strings.Join(allowed, ", ")).
+			WithHint("The operator can add it to the setting `targets`.")
+	}
+	g.Services = protocol.Warehouse | protocol.Cache
+	g.Box.Mounts, g.Box.Links = dataMounts(r)
+
+	if r.Purpose == Build {
+		g.Write, g.Login = true, true
+		g.Box.Outputs = []string{TargetFolder, SpillFolder}
+		return g, nil
+	}
+	if g.Target == usual && slices.Contains(r.Targets, cfg.ReadTarget) {
+		g.Target, g.InPlaceOf = cfg.ReadTarget, usual
+	}
+	g.Login = g.Target != "" && g.Target == cfg.ReadTarget
+	g.Reuse = true
+	g.MemorySetting, g.Box.Limits.Memory = "limits.memory", int64(cfg.Limits.Memory)
+	return g, nil
+}
+
+// Timeout is the grant's time limit, which begins to run before the profile is read.
+func Timeout(cfg *config.Config, purpose Purpose) time.Duration {
+	if purpose == Read {
+		return cmp.Or(cfg.Timeout, 5*time.Minute)
+	}
+	return cmp.Or(cfg.Timeout, 24*time.Hour)
+}
+
+// dataMounts shows the operator's data folders at their own paths. They may be too large to copy.
+func dataMounts(r Request) (mounts []sandbox.Mount, links map[string]string) {
+	links = map[string]string{}
+	for _, data := range r.DataDirs {
+		dir := data.String()
+		mounts = append(mounts, sandbox.Mount{Source: dir, Target: dir})
+		beside := path.Join(path.Dir(ProjectFolder), filepath.Base(dir))
+		if filepath.Dir(dir) == filepath.Dir(r.Project) && beside != ProjectFolder {
+			links[beside] = dir // for ../data
+		}
+	}
+	return mounts, links
+}

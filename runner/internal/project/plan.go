@@ -1,0 +1,131 @@
+package project
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dbtbox/dbtbox/config/profile"
+	"github.com/dbtbox/dbtbox/images"
+	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/grant"
+	"github.com/dbtbox/dbtbox/runner/internal/parsecache"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
+	"github.com/dbtbox/dbtbox/runner/internal/state"
+	"github.com/dbtbox/dbtbox/runner/internal/warehouse"
+)
+
+// A Choice is what a call says of its surroundings. The zero value takes the operator's defaults.
+type Choice struct {
+	Target      string
+	Vars        string // YAML
+	ProfilesDir string // only checked
+}
+
+// A Plan is what a container is set up from: the project's files at one moment, one target and one
+// grant. It holds its snapshot until it is released.
+type Plan struct {
+	parsecache.Input
+	Grant     grant.Grant
+	Image     images.Recipe
+	Target    *profile.Target
+	Warehouse warehouse.Warehouse
+	Claim     *state.Claim // where the snapshot is kept
+	Warnings  []string
+}
+
+// Release lets go of the plan's snapshot.
+func (p *Plan) Release() { p.Snapshot.Release() }
+
+// Plan reads the profile and captures the project, for a job that runs dbt on it.
+func (p *Project) Plan(ctx context.Context, purpose grant.Purpose, choice Choice) (*Plan, error) {
+	prof, err := p.Profile()
+	if err != nil {
+		return nil, err
+	}
+	if dir := choice.ProfilesDir; dir != "" {
+		if !filepath.IsAbs(dir) {
+			dir = filepath.Join(p.Dir, dir)
+		}
+		if dir = filepath.Clean(dir); dir != filepath.Dir(prof.Path) && dir != p.cfg.ProfilesDir {
+			return nil, fault.New(fault.Denied, "profiles_dir is not the operator's own.").WithHint("Leave it out.")
+		}
+	}
+	plan := &Plan{}
+	plan.Grant, err = grant.For(grant.Request{
+		Config: p.cfg, Purpose: purpose, Project: p.Dir, DataDirs: p.dataDirs,
+		Target: choice.Target, DefaultTarget: prof.DefaultTarget, Targets: prof.Targets(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	if plan.Target, err = render(prof, plan.Grant); err != nil {
+		return nil, ProfileFault(err)
+	}
+
+	source, claim, err := p.Source()
+	if err != nil {
+		return nil, err
+	}
+	snap, err := source.Capture(ctx, plan.Target.Type == "duckdb")
+	if err != nil {
+		return nil, p.Fault(err)
+	}
+	plan.Claim, plan.Image = claim, p.cfg.Image.Recipe(plan.Target.Type)
+	plan.Warnings = slices.Concat(snap.Warnings, plan.Target.Warnings)
+	plan.Warehouse = warehouse.New(plan.Target, warehouse.Options{Grant: plan.Grant, Config: p.cfg, Lender: claim.Lender})
+	plan.Input, err = parsecache.NewInput(plan.Image.Tag(), p.Dir, snap, protocol.Setup{
+		Profile: prof.Name, Target: plan.Target.Name, Vars: choice.Vars, Env: p.cfg.JobEnviron(), Warehouse: plan.Warehouse.Setup(),
+	})
+	if err != nil {
+		snap.Release()
+		return nil, err
+	}
+	return plan, nil
+}
+
+// render renders the granted target, with a warning if it stands in for one that builds elsewhere.
+func render(prof *profile.Profile, g grant.Grant) (*profile.Target, error) {
+	target, err := prof.Target(g.Target)
+	if g.InPlaceOf == "" {
+		return target, err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read_target: %w", err)
+	}
+	// A default target that doesn't render is no matter: a server may lack its variables.
+	if usual, err := prof.Target(g.InPlaceOf); err == nil && destination(target) != destination(usual) {
+		target.Warnings = append(target.Warnings, fmt.Sprintf("This answer is for the read_target %q (%s), and the target %q builds elsewhere (%s).",
+			target.Name, destination(target), usual.Name, destination(usual)))
+	}
+	return target, nil
+}
+
+// destination says where a target builds.
+func destination(t *profile.Target) string {
+	name := t.Type
+	for _, key := range []string{"database", "schema"} {
+		if value, ok := t.Public[key]; ok {
+			name += fmt.Sprintf(", %s %v", key, value)
+		}
+	}
+	return name
+}
+
+// Names returns the text that the names of the project's nodes are made from: the paths of its
+// files, and its YAML.
+func (p *Plan) Names() string {
+	const most = 16 << 20
+	var all strings.Builder
+	for name := range p.Snapshot.Files {
+		all.WriteString(name + "\n")
+		if ext := path.Ext(name); (ext == ".yml" || ext == ".yaml") && all.Len() < most {
+			content, _ := p.Snapshot.ReadFile(name) // without it, only more is masked
+			all.Write(content[:min(len(content), most)])
+		}
+	}
+	return all.String()
+}

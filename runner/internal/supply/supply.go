@@ -1,0 +1,112 @@
+// Package supply gets a job its container, from those that wait or by starting one, and sees that
+// none is left behind. It knows nothing of tools or callers.
+package supply
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/dbtbox/dbtbox/config"
+	"github.com/dbtbox/dbtbox/images"
+	"github.com/dbtbox/dbtbox/runner/internal/parsecache"
+	"github.com/dbtbox/dbtbox/runner/internal/project"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
+	"github.com/dbtbox/dbtbox/runner/internal/state"
+	"github.com/dbtbox/dbtbox/runner/internal/untrusted"
+	"github.com/dbtbox/dbtbox/runner/internal/worker"
+	"github.com/dbtbox/dbtbox/sandbox"
+	"github.com/dbtbox/dbtbox/sandbox/pool"
+)
+
+const sweepTimeout = 10 * time.Second
+
+// An Engine is runner.Engine.
+type Engine interface {
+	sandbox.Engine
+	Build(ctx context.Context, recipe images.Recipe, progress func(line string)) error
+	Sweep(ctx context.Context, realm string, alive func(owner string) bool) error
+}
+
+// Options are what a Supply is made of.
+type Options struct {
+	Config *config.Config
+	Engine Engine
+	Parses *parsecache.Cache
+	Log    *slog.Logger
+	// Serving keeps containers waiting, and builds a missing image in the background.
+	Serving bool
+}
+
+// A Supply is safe for concurrent use.
+type Supply struct {
+	Options
+	pool   *pool.Pool[*worker.Worker]
+	stocks map[*project.Project]*stock
+	builds builds
+
+	ctx    context.Context // ends when the supply closes
+	cancel context.CancelFunc
+	chores sync.WaitGroup
+}
+
+// New returns a Supply for some projects, with no container yet.
+func New(opts Options, projects []*project.Project) *Supply {
+	s := &Supply{Options: opts, stocks: map[*project.Project]*stock{}}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	limits := opts.Config.Pool
+	if !opts.Serving {
+		limits.Size = 0
+	}
+	s.pool = pool.New[*worker.Worker](pool.Options{Size: limits.Size, Memory: int64(limits.Memory), Idle: limits.Idle, Log: opts.Log})
+	for _, p := range projects {
+		s.stocks[p] = &stock{supply: s, project: p}
+	}
+	return s
+}
+
+// Stocked reports whether containers wait, each of which saves the parse that it has loaded.
+func (s *Supply) Stocked() bool { return s.Serving && s.Config.Pool.Size > 0 }
+
+// Take returns a waiting container if the plan's grant allows one, or else starts one.
+func (s *Supply) Take(ctx context.Context, p *project.Project, plan *project.Plan, progress func(protocol.Event)) (*worker.Worker, error) {
+	if plan.Grant.Reuse {
+		if w, ok := s.pool.Claim(ctx, s.stocks[p], plan.Key()); ok {
+			if w.Image() == plan.Image.Tag() {
+				return w, nil
+			}
+			s.Discard(w) // the target needs another adapter
+		}
+	}
+	progress(protocol.Event{Text: untrusted.Sprintf("Starting a container.")})
+	go plan.Warehouse.Warm()
+	return s.Start(ctx, Order{Grant: plan.Grant, Image: plan.Image, Claim: plan.Claim, Progress: progress})
+}
+
+// Discard removes a container in the background, since that takes longer than most jobs.
+func (s *Supply) Discard(w *worker.Worker) { s.chores.Go(w.Close) }
+
+// Refill says that now is a good time to start a project's waiting containers.
+func (s *Supply) Refill(p *project.Project) { s.pool.Wake(s.stocks[p]) }
+
+// Touch says that a project is in use, by a job that needed no container.
+func (s *Supply) Touch(p *project.Project) { s.pool.Touch(s.stocks[p]) }
+
+// Sweep removes the containers of dead processes, and ours that an engine's outage left.
+func (s *Supply) Sweep(claim *state.Claim) error {
+	ctx, cancel := context.WithTimeout(context.Background(), sweepTimeout)
+	defer cancel()
+	if err := s.Engine.Sweep(ctx, claim.Realm, claim.Alive); !errors.Is(err, sandbox.ErrUnavailable) {
+		return err
+	}
+	return nil // a job will say so
+}
+
+// Close returns when every container that no job holds is gone.
+func (s *Supply) Close() {
+	s.cancel()
+	s.pool.Close()
+	s.chores.Wait()
+}
