@@ -91,8 +91,8 @@ record-release: $(RELEASED_SRC) ## Record what RELEASED offers and stores, in te
 demo: setup ## Show dbtbox at work on the example project
 	go run ./examples/demo
 
-docs: ## Regenerate the tool reference
-	go test ./runner/tools -run TestDocs -update
+docs: ## Regenerate the tool reference and the worker's protocol.py
+	go test ./runner/tools ./runner/internal/protocol -run TestDocs -update
 
 BENCH ?= .
 # $(call if-benched,NAME,FILE) is FILE if BENCH picks BenchmarkNAME.

@@ -13,11 +13,12 @@ from dbt.clients import registry
 
 from dbtbox_worker import environment, tunnel
 from dbtbox_worker.events import Events
-from dbtbox_worker.link import Json, Link
-from dbtbox_worker.project import Place, click_command
+from dbtbox_worker.link import Link
+from dbtbox_worker.project import Settings, click_command
+from dbtbox_worker.protocol import DepsReply, DepsRequest
 
 
-def install(link: Link, events: Events, args: Json) -> Json:
+def install(link: Link, events: Events, args: DepsRequest) -> DepsReply:
     """Send the host the package folder as a tar archive, and return the lock file."""
     home = Path(tempfile.mkdtemp())
     shutil.copytree(args["files"], home / "files", copy_function=shutil.copyfile)
@@ -29,9 +30,9 @@ def install(link: Link, events: Events, args: Json) -> Json:
     tunnel.open_proxy(link)
     registry.DEFAULT_REGISTRY_BASE_URL = args["hub"]  # dbt read its variable on import
 
-    place = Place(str(project), str(home), str(home), args["vars"] or "{}")
-    switches = [f"--{name}" for name in ("upgrade", "lock") if args[name]]
-    argv = ["deps", *place.options(click_command("deps")), *switches]
+    settings = Settings(str(project), str(home), str(home), args["vars"])
+    switches = ["--upgrade"] * args["upgrade"] + ["--lock"] * args["lock"]
+    argv = ["deps", *settings.options(click_command("deps")), *switches]
     if failure := dbtRunner(callbacks=[events]).invoke(argv).exception:
         raise failure
     if not args["lock"]:

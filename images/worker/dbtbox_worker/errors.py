@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from dbt_common.exceptions import DbtBaseException
 
-from dbtbox_worker.link import Json
+from dbtbox_worker.protocol import Failure
 
 E = TypeVar("E", bound=BaseException)
 
@@ -104,7 +104,7 @@ class JobError(Exception):
         self.hint = hint
 
 
-def describe(exc: BaseException, statement: str = "", *, write: bool = False) -> Json:
+def describe(exc: BaseException, statement: str = "", *, write: bool = False) -> Failure:
     """Describe exc. statement is the SQL that was running, if any; write is for EXECUTION jobs."""
     if ours := find(exc, JobError):
         return {"code": ours.code, "message": str(ours), "hint": ours.hint}
@@ -118,10 +118,10 @@ def describe(exc: BaseException, statement: str = "", *, write: bool = False) ->
     return error
 
 
-def from_message(message: str, file: str = "", *, write: bool = False) -> Json:
+def from_message(message: str, file: str = "", *, write: bool = False) -> Failure:
     """Describe a failure of which dbt kept only the text, and perhaps the file."""
     message = message.replace(os.getcwd() + "/", "").replace(_NO_FILE, "").strip()[:_MAX_MESSAGE]
-    error: Json = {"code": "dbt_error", "message": message}
+    error: Failure = {"code": "dbt_error", "message": message}
     if file := file or _locate(message):
         error["file"] = file
         if at := _LINE.search(message):
@@ -129,7 +129,7 @@ def from_message(message: str, file: str = "", *, write: bool = False) -> Json:
             error["message"] = f"{message[: at.start(1)]}{line}{message[at.end(1) :]}"
     for pattern, code, hint in _EXECUTION_ADVICE + _ADVICE if write else _ADVICE:
         if re.search(pattern, message, re.IGNORECASE):
-            error.update(code=code, hint=hint)
+            error["code"], error["hint"] = code, hint
             break
     return error
 

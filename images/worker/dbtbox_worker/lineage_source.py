@@ -21,7 +21,7 @@ class LineageSource:
     """Compiles a model only when it is asked for, and leaves the manifest as it was.
 
     The warehouse is asked only about tables that no SQL describes. If it is down the trace goes
-    on with the documented columns, but the host's Job.Ask still returns its fault with the answer.
+    on with the documented columns, but the host still returns its fault with the answer.
     """
 
     def __init__(self, project: Project) -> None:

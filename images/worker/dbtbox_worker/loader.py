@@ -12,8 +12,9 @@ from dbt.parser import manifest as parsing
 
 from dbtbox_worker import environment, profile, warehouse, warmup
 from dbtbox_worker.events import Events
-from dbtbox_worker.link import Json, Link
-from dbtbox_worker.project import Place, Project
+from dbtbox_worker.link import Link
+from dbtbox_worker.project import Project, Settings
+from dbtbox_worker.protocol import LoadRequest, Nothing
 
 
 class Loader:
@@ -32,7 +33,7 @@ class Loader:
             raise RuntimeError("no project is loaded")
         return self._project
 
-    def load(self, args: Json) -> Json:
+    def load(self, args: LoadRequest) -> Nothing:
         """Load the project.
 
         `start_from` is "" for a clean parse, "memory" for the last load's manifest, or the
@@ -41,7 +42,7 @@ class Loader:
         previous, self._project = self._project, None
         self._loads += 1
         start_from, changed = args["start_from"], args["changed"]
-        environment.install(args["env"] or {}, args["scratch_dir"])
+        environment.install(args["env"], args["scratch_dir"])
         os.chdir(args["project_dir"])
         environment.stand_in_for_package_secrets()
         project = Project(
@@ -55,13 +56,13 @@ class Loader:
         if manifest and not changed:
             project.parse(manifest)
         else:
-            with parsing_from(manifest, changed or []):
+            with parsing_from(manifest, changed):
                 project.parse()
         project.graph  # noqa: B018 - a cycle is a failed parse
         self._project = project
         return {}
 
-    def save(self, _: Json) -> Json:
+    def save(self, _: Nothing) -> Nothing:
         """Send the manifest to the host's cache, after its length."""
         data = self.project.manifest.to_msgpack(parsing.extended_mashumaro_encoder)
         with self._link.dial("cache") as stream, suppress(OSError):  # the host may decline
@@ -70,7 +71,7 @@ class Loader:
             stream.recv(1)  # the host closes the stream once it has stored it
         return {}
 
-    def warm(self, _: Json) -> Json:
+    def warm(self, _: Nothing) -> Nothing:
         """Use the wait for a job."""
         warmup.warm(self.project)
         if self._loads > 1:
@@ -110,7 +111,7 @@ def _read(path: str) -> Any:
         return None
 
 
-def _write_profile(args: Json) -> Place:
+def _write_profile(args: LoadRequest) -> Settings:
     profiles_dir = os.path.join(args["scratch_dir"], "profile")
     profile.write(profiles_dir, args["profile"], args["target"], args["warehouse"]["profile"])
-    return Place(args["project_dir"], profiles_dir, args["target_dir"], args["vars"] or "{}")
+    return Settings(args["project_dir"], profiles_dir, args["target_dir"], args["vars"])

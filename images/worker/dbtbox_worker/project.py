@@ -36,7 +36,7 @@ _FIXED_OPTIONS = (
 
 
 @dataclass(frozen=True)
-class Place:
+class Settings:
     """Where a project and dbt's own files are, and the vars to read it with."""
 
     project_dir: str
@@ -53,7 +53,7 @@ class Place:
             f"--profiles-dir={self.profiles_dir}",
             f"--target-path={self.target_dir}",
             f"--log-path={self.profiles_dir}",
-            f"--vars={self.vars}",
+            f"--vars={self.vars or '{}'}",
         )
         return [option for option in options if option.partition("=")[0] in known]
 
@@ -95,9 +95,9 @@ atexit.register(_invocation.close)
 class Project:
     """dbt keeps its flags and adapter in globals, so only the newest Project is usable."""
 
-    def __init__(self, place: Place, events: Events, warehouse: Warehouse) -> None:
+    def __init__(self, settings: Settings, events: Events, warehouse: Warehouse) -> None:
         _invocation.close()
-        self.place = place
+        self.settings = settings
         self.events = events
         self.warehouse = warehouse
         self.manifest: Any = None
@@ -183,4 +183,4 @@ class Project:
 
     def _make_context(self, name: str) -> Any:
         command = click_command(name)
-        return command.make_context(name.split()[-1], self.place.options(command))
+        return command.make_context(name.split()[-1], self.settings.options(command))

@@ -5,19 +5,24 @@ import re
 from typing import Any
 
 from dbtbox_worker.errors import JobError
-from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
+from dbtbox_worker.protocol import Selection
 
 _OPERATORS = re.compile(r"^@?(\d*\+)?([a-z_.]+:)?|\+\d*$")
 
 
-def flags(args: Json) -> Json:
+def flags(args: Selection) -> dict[str, Any]:
     """Return a request's selection as dbt's flags."""
     return {
-        "select": tuple(args.get("models") or ()),
-        "exclude": tuple(args.get("exclude") or ()),
-        "selector": args.get("selector") or None,
+        "select": tuple(args["models"]),
+        "exclude": tuple(args["exclude"]),
+        "selector": args["selector"] or None,
     }
+
+
+def flags_for(models: list[str]) -> dict[str, Any]:
+    """Return dbt's flags for a selection that has only these terms."""
+    return flags({"models": models, "exclude": [], "selector": ""})
 
 
 def select(project: Project, task: Any, what: str = "node") -> list[Any]:

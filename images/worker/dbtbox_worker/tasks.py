@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from dbtbox_worker import errors, selection
-from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
+from dbtbox_worker.protocol import NodeResult
 
 _BROKEN = ("error", "runtime error", "partial success")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # in the diff of a unit test
@@ -30,10 +30,10 @@ def run_read_only(project: Project, task: Any, what: str) -> list[Any]:
     return sorted(results, key=lambda result: result.node.unique_id)
 
 
-def describe(result: Any, *, write: bool = False) -> Json:
+def describe(result: Any, *, write: bool = False) -> NodeResult:
     """Return the fields that the result of any node has."""
     status = str(result.status)
-    entry: Json = {
+    entry: NodeResult = {
         # The result of run-operation has an id, and no node.
         "unique_id": getattr(result, "node", result).unique_id,
         "status": status,

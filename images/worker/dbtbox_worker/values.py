@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from dbtbox_worker.link import Json
+from dbtbox_worker.protocol import ShowReply
 
 _MAX_EXACT_INTEGER = 2**53
 _TIMESTAMP = re.compile(r"^(\d{4,}-\d\d-\d\d) (?=\d)")
@@ -23,7 +23,7 @@ class Table:
     rows: list[list[Any]]
     truncated: bool = False
 
-    def to_json(self, max_bytes: int) -> Json:
+    def reply(self, max_bytes: int) -> ShowReply:
         """Return the table with as many rows as fit max_bytes, and at least one."""
         rows: list[list[Any]] = []
         for row in self.rows:
@@ -37,7 +37,7 @@ class Table:
             "truncated": self.truncated or len(rows) < len(self.rows),
         }
 
-    def records(self) -> list[Json]:
+    def records(self) -> list[dict[str, Any]]:
         """Return the rows as objects. A repeated column name gets its position added."""
         names: list[str] = []
         for position, (name, _) in enumerate(self.columns, 1):

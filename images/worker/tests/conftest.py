@@ -38,14 +38,15 @@ class Worker:
     """A worker and its own copy of the example project, with a DuckDB file beside it."""
 
     def __init__(self, root: Path) -> None:
+        from dbtbox_worker.dispatch import Dispatcher
         from dbtbox_worker.events import Events
-        from dbtbox_worker.loader import Loader
 
         self.dir = root / "project"
         self.database = root / "bikeshare.duckdb"
         self.link: Any = FakeLink()
         self.events = Events(self.link)
-        self.loader = Loader(self.link, self.events)
+        self.dispatcher = Dispatcher(self.link, self.events)
+        self.loader = self.dispatcher.loader
         self._root = root
         shutil.copytree(EXAMPLE, self.dir, ignore=shutil.ignore_patterns("target", "*.duckdb"))
 
@@ -62,32 +63,23 @@ class Worker:
         profile: Json = {"type": "duckdb", "path": str(self.database), "threads": 1}
         if not write:
             profile["config_options"] = {"access_mode": "read_only"}
-        self.loader.load(
+        self.dispatcher.answer(
+            "load",
             {
                 "profile": "bikeshare",
                 "target": "dev",
-                "vars": "",
-                "env": {},
                 "warehouse": {"kind": "duckdb", "write": write, "profile": profile},
                 "project_dir": str(self.dir),
                 "scratch_dir": str(self._root),
                 "target_dir": str(self._root / "target"),
-                "start_from": "",
-                "changed": [],
             }
-            | overrides
+            | overrides,
         )
         return self
 
     def ask(self, op: str, **args: Any) -> Json:
         """Run an op. It may change the manifest, as a real worker serves only one job."""
-        from dbtbox_worker.ops import OPS
-
-        project = self.loader.project
-        try:
-            return OPS[op](project, args)
-        finally:
-            project.warehouse.release()
+        return self.dispatcher.answer(op, args)
 
 
 @pytest.fixture(scope="module")

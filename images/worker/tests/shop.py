@@ -10,8 +10,8 @@ from unittest import mock
 
 import duckdb
 
+from dbtbox_worker.dispatch import Dispatcher
 from dbtbox_worker.events import Events
-from dbtbox_worker.loader import Loader
 from dbtbox_worker.project import Project
 
 FILES = {
@@ -99,14 +99,11 @@ def load(root: Path, *, up: bool) -> Iterator[Project]:
     with duckdb.connect(database) as conn:
         conn.execute(TABLES)
     host: Any = Host(b"y" if up else b"n")
-    loader, before = Loader(host, Events(host)), os.getcwd()
+    worker, before = Dispatcher(host, Events(host)), os.getcwd()
     with mock.patch.dict(os.environ):
-        loader.load(
+        worker.answer(
+            "load",
             {
-                "start_from": "",
-                "changed": None,
-                "env": None,
-                "vars": "",
                 "profile": "shop",
                 "target": "dev",
                 "project_dir": str(root),
@@ -117,10 +114,10 @@ def load(root: Path, *, up: bool) -> Iterator[Project]:
                     "write": False,
                     "profile": {"type": "duckdb", "path": database},
                 },
-            }
+            },
         )
         try:
-            yield loader.project
+            yield worker.loader.project
         finally:
-            loader.project.warehouse.release()
+            worker.loader.project.warehouse.release()
             os.chdir(before)

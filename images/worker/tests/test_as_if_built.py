@@ -109,24 +109,24 @@ def test_random_edits_give_what_a_real_build_does(
     for name, old, new in dict.fromkeys([*EDITS[seed::8], *dice.sample(EDITS, seed % 3)]):
         shop.edit(name, old, new.format(n=dice.randint(2, 6)))
     if seed % 2:
-        shop.notes = {}
+        shop.fingerprints = {}
     real, untouched = shop.copy(tmp_path / "real"), shop.database.read_bytes()
     no_tests = ("--exclude-resource-types=test", "--exclude-resource-types=unit_test")
     assert all(r.status != "error" for r in real.stock("build", "--full-refresh", *no_tests))
     verdicts = {r.node.unique_id: (str(r.status), r.failures) for r in real.stock("test")}
-    with real.load() as project:
-        tables = {m: real.ask(project, "show", sql=f"from {m}", notes=None) for m in MODELS}
+    with real.load() as worker:
+        tables = {m: real.ask(worker, "show", sql=f"from {m}", as_if_built=None) for m in MODELS}
 
-    with shop.load() as project:
-        affected = shop.ask(project, "diff", base=shop.base(built))
+    with shop.load() as worker:
+        affected = shop.ask(worker, "diff", base=shop.base(built))
         for model in MODELS:
             by = {"models": [model]} if seed < 4 else {"sql": f"from {{{{ ref('{model}') }}}}"}
-            shown = shop.ask(project, "show", **by)
+            shown = shop.ask(worker, "show", **by)
             assert shown["columns"] == tables[model]["columns"]
             assert rows_of(shown) == rows_of(tables[model])
-        results = shop.ask(project, "test")["results"]
+        results = shop.ask(worker, "test")["results"]
         assert {r["unique_id"]: (r["status"], r["failures"]) for r in results} == verdicts
-        diffs = shop.ask(project, "diff", models=MODELS)["diffs"]
+        diffs = shop.ask(worker, "diff", models=MODELS)["diffs"]
     assert shop.database.read_bytes() == untouched
 
     assert len(diffs) == len(MODELS)
@@ -169,13 +169,13 @@ def test_awkward_models_are_inlined(shop: Workshop) -> None:
         f"select count(*), max(m.id) from {ref % 'many'} m": [[12_000, 11_999]],
         f"from {ref % 'exact'}": [["1.3"]],
     }
-    with shop.load() as project:
+    with shop.load() as worker:
         for sql, rows in cases.items():
-            answer = shop.ask(project, "show", sql=sql)
+            answer = shop.ask(worker, "show", sql=sql)
             assert (answer["rows"], answer["not_inlined"]) == (rows, [])
-        assert shop.ask(project, "show", models=["climb"], cte="UP")["rows"] == [[2], [3], [4]]
+        assert shop.ask(worker, "show", models=["climb"], cte="UP")["rows"] == [[2], [3], [4]]
         with pytest.raises(JobError, match="its CTEs are up"):
-            shop.ask(project, "show", models=["climb"], cte="down")
+            shop.ask(worker, "show", models=["climb"], cte="down")
 
 
 def test_what_cannot_be_inlined_is_named(shop: Workshop) -> None:
@@ -192,20 +192,20 @@ def test_what_cannot_be_inlined_is_named(shop: Workshop) -> None:
         "nosy": "inspects",
         "hooked": "hooks",
     }
-    with shop.load() as project:
+    with shop.load() as worker:
         for name, why in gaps.items():
-            [gap] = shop.ask(project, "show", sql=f"from {{{{ ref('{name}') }}}}")["not_inlined"]
+            [gap] = shop.ask(worker, "show", sql=f"from {{{{ ref('{name}') }}}}")["not_inlined"]
             assert gap["unique_id"].endswith(name)
             assert why in gap["reason"]
-            assert any(name in warning for warning in project.events.take_warnings())
+            assert any(name in warning for warning in worker.loader.project.events.take_warnings())
 
 
 def trusted(shop: Workshop, variables: str = "", also: tuple[str, ...] = ()) -> set[str]:
     """Return which of the tables, each read directly, are trusted."""
     asked = [*MODELS, "raw_rides", *also]
     sql = " union all ".join(f"select count(*) from {{{{ ref('{m}') }}}}" for m in asked)
-    with shop.load(variables=variables) as project:
-        return names(shop.ask(project, "show", sql=sql)["trusted"]) & set(asked)
+    with shop.load(variables=variables) as worker:
+        return names(shop.ask(worker, "show", sql=sql)["trusted"]) & set(asked)
 
 
 ALL = {*MODELS, "raw_rides"}
@@ -235,7 +235,7 @@ def test_a_table_that_another_program_changed_is_not_trusted(
     assert trusted(shop) == ALL - doubted
 
 
-def test_a_table_is_noted_only_if_built_from_scratch_on_current_parents(shop: Workshop) -> None:
+def test_a_fingerprint_needs_a_build_from_scratch_on_current_parents(shop: Workshop) -> None:
     shop.edit(RIDES, "where status <> 'cancelled'", "")
     shop.build(models="rides")
     assert trusted(shop) == ALL - AFTER_RIDES
@@ -260,7 +260,7 @@ def test_a_table_is_trusted_only_while_its_inputs_stay_the_same(shop: Workshop) 
 
 
 def test_a_base_vouches_only_for_what_is_unchanged_from_it(built: Workshop, shop: Workshop) -> None:
-    shop.notes = {}
+    shop.fingerprints = {}
     shop.edit(PLANS, "name as", "name  as")
     answer = shop.once("diff", models=["rides"], base=shop.base(built), vouch=True)
     assert names(answer["trusted"]) == {"stg_rides", "stg_stations", "raw_plans"}
@@ -275,11 +275,11 @@ def test_a_diff_without_a_key_counts_nulls_and_duplicates(shop: Workshop) -> Non
     )
     shop.write("models/fresh.sql", "select 1 as id")
     shop.write("models/wrong.sql", "select absent from {{ ref('rides') }}")
-    with shop.load() as project:
-        answer = shop.ask(project, "diff", models=["bag", "fresh", "wrong"])
+    with shop.load() as worker:
+        answer = shop.ask(worker, "diff", models=["bag", "fresh", "wrong"])
         with pytest.raises(JobError, match="'c' is not in both"):
-            shop.ask(project, "diff", models=["bag"], key=["c"])
-        assert shop.ask(project, "diff", models=MODELS, limit=1)["omitted"] == len(MODELS) - 1
+            shop.ask(worker, "diff", models=["bag"], key=["c"])
+        assert shop.ask(worker, "diff", models=MODELS, limit=1)["omitted"] == len(MODELS) - 1
     bag, fresh = answer["diffs"]
     assert (bag["added"], bag["removed"], bag["changed"], bag["key"]) == (2, 2, 0, [])
     assert bag["columns_retyped"] == [{"name": "b", "before": "INTEGER", "after": "VARCHAR"}]
@@ -297,7 +297,7 @@ def test_impact_finds_what_dbt_overlooks_and_what_read_a_column(
     shop.edit(STATIONS, "name as station_name", "name as label")
     shop.edit(MART.replace("rides", "station_activity"), "stations.station_name", "stations.label")
     (shop.root / "tests/assert_no_charge_without_a_ride.sql").unlink()
-    answer = shop.once("impact", base=shop.base(built))
+    answer = shop.once("impact_since", base=shop.base(built))
     assert {c["unique_id"].split(".")[2]: c["reason"] for c in answer["changed"]} == {
         "assert_no_charge_without_a_ride": "removed",
         "daily_revenue": "macro",
@@ -313,7 +313,7 @@ def test_impact_finds_what_dbt_overlooks_and_what_read_a_column(
 
 def test_impact_of_a_var(built: Workshop, shop: Workshop) -> None:
     shop.edit("dbt_project.yml", "long_ride_minutes: 45", "long_ride_minutes: 5")
-    answer = shop.once("impact", base=shop.base(built))
+    answer = shop.once("impact_since", base=shop.base(built))
     assert answer["changed"] == [{"unique_id": "model.bikeshare.rides", "reason": "var"}]
     assert {"unique_id": "exposure.bikeshare.operations_dashboard", "distance": 2} in answer[
         "affected"

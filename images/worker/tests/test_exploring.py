@@ -52,10 +52,10 @@ def test_columns_of_the_table_and_of_the_code(
 
 @pytest.mark.parametrize(
     ("schema", "names", "message"),
-    [("nowhere", None, "no tables in shop.nowhere"), ("main", ["nope"], "no table 'nope'")],
+    [("nowhere", [], "no tables in shop.nowhere"), ("main", ["nope"], "no table 'nope'")],
 )
 def test_names_a_schema_or_table_that_is_not_there(
-    project: Project, schema: str, names: list[str] | None, message: str
+    project: Project, schema: str, names: list[str], message: str
 ) -> None:
     with pytest.raises(JobError, match=message):
         tables.run(project, {"database": "", "schema": schema, "tables": names})

@@ -81,4 +81,6 @@ def test_a_models_byte_order_mark_changes_no_answer(new_worker):
     )
     assert (len(traced["columns"]), traced["unresolved"]) == (2, [])
     assert worker.ask("show", models=["m"], cte="a", limit=5, max_bytes=999)["rows"] == [[1]]
-    assert worker.ask("show", models=["top"], notes={}, limit=5, max_bytes=999)["rows"] == [[1]]
+    assert worker.ask("show", models=["top"], as_if_built={}, limit=5, max_bytes=999)["rows"] == [
+        [1]
+    ]

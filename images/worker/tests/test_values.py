@@ -65,5 +65,5 @@ def test_columns_keep_their_own_names_and_types(example):
 
 @pytest.mark.parametrize(("room", "kept"), [(0, 1), (14, 2), (15, 3)])
 def test_a_table_keeps_the_rows_that_fit_and_at_least_one(room, kept):
-    answer = Table([("a", "TEXT")], [["é"]] * 3).to_json(room)
+    answer = Table([("a", "TEXT")], [["é"]] * 3).reply(room)
     assert (len(answer["rows"]), answer["truncated"]) == (kept, kept < 3)

@@ -13,34 +13,31 @@ from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.cli.main import dbtRunner
 from shop import Host
 
-from dbtbox_worker import ops
+from dbtbox_worker.dispatch import Dispatcher
 from dbtbox_worker.events import Events
 from dbtbox_worker.link import Json
-from dbtbox_worker.loader import Loader
-from dbtbox_worker.project import Project
 
 EXAMPLE = Path(__file__).parents[3] / "examples/bikeshare"
 _DEFAULTS = {
     "show": {"limit": 1000, "max_bytes": 1 << 20},
-    "diff": {"models": None, "key": None, "base": None, "vouch": False, "limit": 50},
-    "impact": {"models": None, "base": None},
+    "diff": {"limit": 50},
 }
 
 
 class Workshop:
-    """A project, its DuckDB file and the host's notes on that."""
+    """A project, its DuckDB file and the host's fingerprints of that."""
 
     def __init__(self, root: Path, source: Path = EXAMPLE) -> None:
         self.root = root
         self.database = root / "bikeshare.duckdb"
-        self.notes: dict[str, str] = {}
+        self.fingerprints: dict[str, str] = {}
         shutil.copytree(source, root, ignore=shutil.ignore_patterns("target", "logs"))
         if source == EXAMPLE:
             self.database.unlink(missing_ok=True)
 
     def copy(self, root: Path) -> "Workshop":
         other = Workshop(root, self.root)
-        other.notes = dict(self.notes)
+        other.fingerprints = dict(self.fingerprints)
         return other
 
     def write(self, name: str, text: str) -> None:
@@ -58,36 +55,40 @@ class Workshop:
 
     def build(self, *options: str, models: str = "") -> None:
         """Run `dbtbox build`, less the tests."""
-        with self.load(write=True) as project:
-            args = {"command": "build", "models": models.split(), "notes": self.notes, "note": True}
+        with self.load(write=True) as worker:
             options += ("--exclude-resource-types=test", "--exclude-resource-types=unit_test")
-            answer = ops.OPS["execute"](project, {**args, "options": list(options)})
+            answer = self.ask(
+                worker,
+                "execute",
+                command="build",
+                models=models.split(),
+                options=list(options),
+                take_fingerprints=True,
+            )
             assert answer["success"], answer["results"]
-            assert not project.events.take_warnings()
-            self.notes = answer["notes"]
+            assert not worker.loader.project.events.take_warnings()
+            self.fingerprints = answer["fingerprints"]
 
     def stock(self, *argv: str) -> Any:
         """Run dbt as a person would, and return its results."""
-        place = [f"--project-dir={self.root}", f"--profiles-dir={self.root}", "--log-level=none"]
+        paths = [f"--project-dir={self.root}", f"--profiles-dir={self.root}", "--log-level=none"]
         with self._inside():
             os.environ["DO_NOT_TRACK"] = "1"
-            outcome = dbtRunner().invoke([*argv, *place, "--log-level-file=none"])
+            outcome = dbtRunner().invoke([*argv, *paths, "--log-level-file=none"])
             if environment := DuckDBConnectionManager._ENV:
                 DuckDBConnectionManager._ENV = None
                 environment.close()
         assert not outcome.exception
         return outcome.result
 
-    def ask(self, project: Project, op: str, **args: Any) -> Json:
+    def ask(self, worker: Dispatcher, op: str, **args: Any) -> Json:
         """Make a request as if built."""
-        try:
-            return ops.OPS[op](project, {**_DEFAULTS.get(op, {}), "notes": self.notes, **args})
-        finally:
-            project.warehouse.release()
+        built = {"fingerprints": self.fingerprints}
+        return worker.answer(op, {**_DEFAULTS.get(op, {}), **built, "as_if_built": built, **args})
 
     def once(self, op: str, **args: Any) -> Json:
-        with self.load() as project:
-            return self.ask(project, op, **args)
+        with self.load() as worker:
+            return self.ask(worker, op, **args)
 
     def base(self, past: "Workshop") -> Json:
         """Describe another version's files as the host does."""
@@ -103,19 +104,18 @@ class Workshop:
     @contextmanager
     def load(
         self, *, write: bool = False, variables: str = "", saved: str = ""
-    ) -> Iterator[Project]:
+    ) -> Iterator[Dispatcher]:
         host: Any = Host(b"y")
-        loader = Loader(host, Events(host))
+        worker = Dispatcher(host, Events(host))
         profile: Json = {"type": "duckdb", "path": str(self.database), "threads": 2}
         if not write:
             profile["config_options"] = {"access_mode": "read_only"}
         scratch = self.root.parent / "scratch"
         with self._inside():
-            loader.load(
+            worker.answer(
+                "load",
                 {
                     "start_from": saved,
-                    "changed": None,
-                    "env": None,
                     "vars": variables,
                     "profile": "bikeshare",
                     "target": "dev",
@@ -123,13 +123,10 @@ class Workshop:
                     "scratch_dir": str(scratch),
                     "target_dir": str(scratch / "target"),
                     "warehouse": {"kind": "duckdb", "write": write, "profile": profile},
-                }
+                },
             )
             os.environ["HOME"] = "/tmp"  # as in every container
-            try:
-                yield loader.project
-            finally:
-                loader.project.warehouse.release()
+            yield worker
 
     @contextmanager
     def _inside(self) -> Iterator[None]:

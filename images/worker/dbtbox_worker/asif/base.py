@@ -10,24 +10,24 @@ from dbt.contracts.graph.manifest import Manifest
 from dbt.parser import manifest as parsing
 
 from dbtbox_worker.errors import JobError
-from dbtbox_worker.link import Json
 from dbtbox_worker.loader import parsing_from
 from dbtbox_worker.project import Project
+from dbtbox_worker.protocol import Base
 
 
-def load(project: Project, base: Json) -> Project:
+def load(project: Project, base: Base | None) -> Project:
     """Return the base, which shares the project's adapter. Call it before compiling anything.
 
     `manifest` is the path of a saved one. Otherwise `dir` has the files, of which `changed` differ
     from the project's, and `partial` allows starting from its manifest. With neither, the base is
     the project itself.
     """
-    if not base.get("manifest") and not base.get("dir"):
+    if base is None or not (base["manifest"] or base["dir"]):
         return project
     past = copy.copy(project)
     vars(past).pop("graph", None)
     try:
-        if base.get("manifest"):
+        if base["manifest"]:
             saved = WritableManifest.read_and_check_versions(base["manifest"])
             past.manifest = Manifest.from_writable_manifest(saved)
         else:
@@ -44,7 +44,7 @@ def has_files(project: Project, past: Project) -> bool:
     return past is project or past.config is not project.config
 
 
-def _parse(project: Project, base: Json) -> tuple[Any, Any]:
+def _parse(project: Project, base: Base) -> tuple[Any, Any]:
     config, adapter = project.config, project.adapter
     flags = project.become("parse")
     warnings = project.events.take_warnings()

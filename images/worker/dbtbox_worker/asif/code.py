@@ -1,7 +1,7 @@
-"""Fingerprints of the code that fills a node's table.
+"""Hashes of the code that fills a node's table.
 
 They err towards change. dbt doesn't see every macro, var and variable that a template reads, so
-each fingerprint covers all of them.
+each hash covers all of them.
 """
 
 import hashlib
@@ -77,7 +77,7 @@ class Code:
         self._whole: dict[str, str] = {}
 
     def own(self, node: Any) -> str:
-        """Fingerprint a node without its parents."""
+        """Hash a node without its parents."""
         if node.unique_id not in self._own:
             parts = [node.unique_id, node.relation_name]
             if node.resource_type != "source":
@@ -89,7 +89,7 @@ class Code:
         return self._own[node.unique_id]
 
     def whole(self, node: Any) -> str:
-        """Fingerprint a node with all of its ancestors."""
+        """Hash a node with all of its ancestors."""
         for each in self._tables.upwards(node, self._whole.__contains__):
             parents = [self._whole.get(p.unique_id) for p in self._tables.parents(each)]
             self._whole[each.unique_id] = digest(self.own(each), parents)

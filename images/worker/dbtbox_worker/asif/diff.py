@@ -5,10 +5,10 @@ Rows are matched by grouping, under which nulls are equal and duplicates can be 
 
 import itertools
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
-from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
+from dbtbox_worker.protocol import ModelDiff, RowChange
 from dbtbox_worker.relations import Columns, query_columns
 
 _SAMPLES = 5
@@ -19,6 +19,16 @@ _NUMBER = re.compile(
 )
 # Postgres can't group or sort some types, such as json and point. These it can.
 _POSTGRES_ORDERED = re.compile(r"boolean|date|text|uuid|timestamp with(out)? time zone")
+
+
+class _Counts(NamedTuple):
+    before: int
+    after: int
+    added: int
+    removed: int
+    changed: int
+    by_column: dict[str, int]
+    duplicates: int
 
 
 class Comparison:
@@ -51,13 +61,20 @@ class Comparison:
         alike = [other for other in self.names if other.lower() == name.lower()]
         return name if name in alike else next(iter(alike), None)
 
-    def run(self, key: list[str]) -> Json:
+    def run(self, unique_id: str, key: list[str]) -> ModelDiff:
         """Compare the rows: by key if there is one, and otherwise as a whole."""
         keys = [f"c{self.names.index(name)}" for name in key]
-        result = self._by_key(keys) if keys else self._by_row()
-        differs = self._common and (result["added"] or result["removed"] or result["changed"])
+        counts = self._by_key(keys) if keys else self._by_row()
+        differs = self._common and (counts.added or counts.removed or counts.changed)
         return {
-            **result,
+            "unique_id": unique_id,
+            "rows_before": counts.before,
+            "rows_after": counts.after,
+            "added": counts.added,
+            "removed": counts.removed,
+            "changed": counts.changed,
+            "columns_changed": counts.by_column,
+            "duplicate_keys": counts.duplicates,
             "key": key,
             "new": self._is_new,
             "columns_added": self._missing(self._new, self._old),
@@ -96,14 +113,14 @@ class Comparison:
             f"from __both group by {by}) as __groups"
         )
 
-    def _by_row(self) -> Json:
+    def _by_row(self) -> _Counts:
         before, after, added, removed = self._counts(
             "select sum(n_old), sum(n_new), sum(greatest(n_new - n_old, 0)), "
             f"sum(greatest(n_old - n_new, 0)) from {self._grouped(self._all)}"
         )
-        return _result(before, after, added, removed, 0, {}, 0)
+        return _Counts(before, after, added, removed, 0, {}, 0)
 
-    def _by_key(self, keys: list[str]) -> Json:
+    def _by_key(self, keys: list[str]) -> _Counts:
         null = " or ".join(f"{key} is null" for key in keys)
         tests = ("n_old = 0", "n_new = 0", "n_old > 1 or n_new > 1", null)
         before, after, added, removed, duplicates, nulls = self._counts(
@@ -116,7 +133,7 @@ class Comparison:
             query = self._irregular(keys, others) if duplicates or nulls else _joined(keys, others)
             changed, *counts = self._counts(query)
         by_column = {self._name(c): n for c, n in zip(others, counts, strict=True) if n}
-        return _result(before, after, added, removed, changed, by_column, duplicates)
+        return _Counts(before, after, added, removed, changed, by_column, duplicates)
 
     def _irregular(self, keys: list[str], others: list[str]) -> str:
         """Count changes where a join would multiply rows, or miss a null key.
@@ -137,7 +154,7 @@ class Comparison:
             f") as __nets group by {by}) as __keys"
         )
 
-    def _sample(self, keys: list[str]) -> list[Json]:
+    def _sample(self, keys: list[str]) -> list[RowChange]:
         columns = ", ".join(self._all)
         order = [*keys, "net", *(c for c in self._all if c not in keys)] if keys else self._all
         rows = self._project.warehouse.fetch(
@@ -146,7 +163,7 @@ class Comparison:
             2 * _SAMPLES,
         ).rows
         records = [(dict(zip(self._all, row[:-1], strict=True)), int(row[-1])) for row in rows]
-        samples: list[Json] = []
+        samples: list[RowChange] = []
         for _, same_key in itertools.groupby(records, lambda r: [r[0][key] for key in keys]):
             match list(same_key):
                 case [(old, -1), (new, 1)] if keys:
@@ -155,11 +172,14 @@ class Comparison:
                     samples.append({"change": "changed", "before": before, "after": after})
                 case group:
                     for row, net in group:
-                        change, side = ("added", "after") if net > 0 else ("removed", "before")
-                        samples.append({"change": change, side: self._record(row, self._all)})
+                        whole = self._record(row, self._all)
+                        if net > 0:
+                            samples.append({"change": "added", "after": whole})
+                        else:
+                            samples.append({"change": "removed", "before": whole})
         return samples[:_SAMPLES]
 
-    def _record(self, row: dict[str, Any], columns: list[str]) -> Json:
+    def _record(self, row: dict[str, Any], columns: list[str]) -> dict[str, Any]:
         return {self._name(column): row[column] for column in columns}
 
     def _name(self, column: str) -> str:
@@ -175,17 +195,3 @@ def _joined(keys: list[str], others: list[str]) -> str:
 
 def _count(condition: str) -> str:
     return f"count(case when {condition} then 1 end)"
-
-
-def _result(
-    before: int, after: int, added: int, removed: int, changed: int, columns: Json, duplicates: int
-) -> Json:
-    return {
-        "rows_before": before,
-        "rows_after": after,
-        "added": added,
-        "removed": removed,
-        "changed": changed,
-        "columns_changed": columns,
-        "duplicate_keys": duplicates,
-    }

@@ -19,8 +19,8 @@ from sqlglot.errors import TokenError
 from dbtbox_worker.asif.stamps import is_view
 from dbtbox_worker.asif.tables import Tables, has_table
 from dbtbox_worker.asif.trust import Trust
-from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
+from dbtbox_worker.protocol import Inlining
 from dbtbox_worker.relations import query_columns
 from dbtbox_worker.seeds import seed_query
 from dbtbox_worker.sql.statements import Key
@@ -83,7 +83,7 @@ class Inliner:
         with self.direct():
             return self._project.warehouse.fetch(self.rewrite(sql), limit)
 
-    def report(self) -> Json:
+    def report(self) -> Inlining:
         """Return the account. What can't be vouched for is a warning too."""
         for unique_id, reason in self._gaps:
             self._project.events.warn(f"{unique_id} is not as if built: {reason}.")
@@ -95,7 +95,7 @@ class Inliner:
         }
 
     def name_gap(self, node: Any, reason: str) -> None:
-        """Note a way in which the answer may differ from a build's."""
+        """Record a way in which the answer may differ from a build's."""
         self._gaps[node.unique_id, reason] = None
 
     @contextmanager
@@ -276,7 +276,7 @@ def _readable(node: Any = None) -> Iterator[None]:
         raise failure from error
 
 
-def for_notes(project: Project, notes: dict[str, str]) -> Inliner:
-    """Return an Inliner that trusts the tables whose notes still hold."""
+def trusting(project: Project, fingerprints: dict[str, str]) -> Inliner:
+    """Return an Inliner that trusts the tables whose fingerprints still hold."""
     tables = Tables(project)
-    return Inliner(tables, Trust(tables, notes).holds)
+    return Inliner(tables, Trust(tables, fingerprints).holds)

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from dbtbox_worker.lineage_source import LineageSource
-from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
+from dbtbox_worker.protocol import ColumnReader, RemovedColumn
 from dbtbox_worker.sql.catalog import Catalog, Certainty
 from dbtbox_worker.sql.column_lineage import trace
 
@@ -32,7 +32,7 @@ class _Source(LineageSource):
         return set() if self._node(unique_id).resource_type != "source" else None
 
 
-def lost_columns(project: Project, past: Project, changed: list[str]) -> list[Json]:
+def lost_columns(project: Project, past: Project, changed: list[str]) -> list[RemovedColumn]:
     """Return each column that a changed node had in the base and has no longer."""
     both = project.manifest.nodes.keys() & past.manifest.nodes.keys()
     ids = [i for i in changed if i in both and i.startswith(("model.", "seed."))]
@@ -49,7 +49,7 @@ def lost_columns(project: Project, past: Project, changed: list[str]) -> list[Js
             f"Removed columns are traced for {_MAX_NODES} nodes and {_MAX_COLUMNS} columns at most."
         )
     kept = {unique_id: new.listing(unique_id) for unique_id, _ in lost}
-    entries = []
+    entries: list[RemovedColumn] = []
     for unique_id, name in lost[:_MAX_COLUMNS]:
         # Today's SQL is traced, so that a reader which has been mended is not reported.
         now.pinned = {unique_id: [*kept[unique_id], name]}
@@ -58,6 +58,8 @@ def lost_columns(project: Project, past: Project, changed: list[str]) -> list[Js
             project.events.warn(f"Readers of {name} in {gap.unique_id} are unknown: {gap.reason}.")
         if lineage.omitted:
             project.events.warn(f"More than {_MAX_READERS} columns read {name}.")
-        readers = [{"unique_id": node, "column": column} for node, column in lineage.columns[1:]]
+        readers: list[ColumnReader] = [
+            {"unique_id": node, "column": column} for node, column in lineage.columns[1:]
+        ]
         entries.append({"unique_id": unique_id, "column": name, "read_by": readers})
     return entries

@@ -1,7 +1,7 @@
 """Stamps, which change when a table's rows do, whoever changed them.
 
 dbtbox is not the only writer: plain dbt rebuilds tables, loaders fill sources, and a DuckDB file
-can be swapped for another. So a note on a table is believed only while the stamps agree with it.
+can be swapped for another. So a fingerprint is believed only while the stamps agree with it.
 """
 
 from functools import cached_property

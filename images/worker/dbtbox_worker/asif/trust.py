@@ -8,14 +8,16 @@ from dbtbox_worker.asif.tables import Tables, has_table, is_ephemeral
 
 
 class Trust:
-    """Checks the host's notes against the code and the warehouse.
+    """Checks the host's fingerprints against the code and the warehouse.
 
-    A note is "<code>:<rows>". The first half covers a node's code and its ancestors', and settles
-    most questions without the warehouse. The second covers its stamp and its inputs'.
+    A fingerprint is "<code>:<rows>". The first half covers a node's code and its ancestors', and
+    settles most questions without the warehouse. The second covers its stamp and its inputs'.
     """
 
-    def __init__(self, tables: Tables, notes: dict[str, str], code: Code | None = None) -> None:
-        self.notes = notes
+    def __init__(
+        self, tables: Tables, fingerprints: dict[str, str], code: Code | None = None
+    ) -> None:
+        self.fingerprints = fingerprints
         self.code = code or Code(tables)
         self.stamps = self.source_stamps = Stamps(tables.project)
         self._tables = tables
@@ -28,17 +30,17 @@ class Trust:
         def settled(unique_id: str) -> bool:
             current = self._tables.node(unique_id)
             if unique_id not in self._holds and not _follows_parents(current):
-                self._holds[unique_id] = not has_table(current) or self._is_noted(current)
+                self._holds[unique_id] = not has_table(current) or self._matches(current)
             return unique_id in self._holds
 
         for each in self._tables.upwards(node, settled):
             self._holds[each.unique_id] = all(
                 self._holds.get(parent.unique_id) for parent in self._tables.parents(each)
-            ) and (is_ephemeral(each) or self._is_noted(each))
+            ) and (is_ephemeral(each) or self._matches(each))
         return self._holds[node.unique_id]
 
-    def note(self, node: Any) -> str | None:
-        """Return the note for a node's table as it is now, or None if it can't have one."""
+    def fingerprint(self, node: Any) -> str | None:
+        """Fingerprint a node's table as it is now, or return None if that can't be done."""
         if (inputs := self.inputs(node)) and (stamp := self.stamps.of(node)):
             return f"{self.code.whole(node)}:{digest(inputs, stamp)}"
         return None
@@ -56,9 +58,11 @@ class Trust:
             self._inputs[each.unique_id] = digest(parts) if all(parts) else None
         return self._inputs[node.unique_id]
 
-    def _is_noted(self, node: Any) -> bool:
-        note = self.notes.get(node.unique_id, "")
-        return bool(note) and note.startswith(self.code.whole(node)) and note == self.note(node)
+    def _matches(self, node: Any) -> bool:
+        kept = self.fingerprints.get(node.unique_id)
+        if not kept or not kept.startswith(self.code.whole(node)):
+            return False
+        return kept == self.fingerprint(node)
 
 
 def _follows_parents(node: Any) -> bool:

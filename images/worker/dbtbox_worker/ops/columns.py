@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from dbtbox_worker import errors, relations
-from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
+from dbtbox_worker.protocol import Column, ColumnsReply, ColumnsRequest
 from dbtbox_worker.relations import Columns
 from dbtbox_worker.seeds import seed_query
 
 
-def run(project: Project, args: Json) -> Json:
+def run(project: Project, args: ColumnsRequest) -> ColumnsReply:
     """Return the columns of the node's `table`, and those that its current `code` gives.
 
     Either may be empty, and `problem` then says why. If the warehouse can type neither, `code`
@@ -38,7 +38,7 @@ def run(project: Project, args: Json) -> Json:
     }
 
 
-def listed(project: Project, columns: Columns, *, spelt: bool) -> list[Json]:
+def listed(project: Project, columns: Columns, *, spelt: bool) -> list[Column]:
     """Return columns for the host, if asked with each name as SQL must spell it."""
     return [
         {"name": name, "type": kind, "sql": spell(project, name) if spelt else ""}

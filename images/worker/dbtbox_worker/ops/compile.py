@@ -3,16 +3,16 @@
 from dbt.task.compile import CompileTask
 
 from dbtbox_worker import errors, selection
-from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
+from dbtbox_worker.protocol import CompiledNode, CompileReply, CompileRequest
 from dbtbox_worker.warehouse import UnavailableError
 
 
-def run(project: Project, args: Json) -> Json:
+def run(project: Project, args: CompileRequest) -> CompileReply:
     """Compile everything selected, and return the SQL that fits `max_bytes`, models first."""
     # Naming a model doesn't ask for its tests, though dbt would compile them unseen.
     project.become("compile", indirect_selection="empty", **selection.flags(args))
-    if args.get("sql"):
+    if args["sql"]:
         nodes = [project.inline(args["sql"])]
     else:
         task = project.task(CompileTask)
@@ -22,7 +22,7 @@ def run(project: Project, args: Json) -> Json:
         project.selected = {node.unique_id for node in nodes}
     nodes.sort(key=lambda node: node.resource_type != "model")
     project.events.expect(len(nodes))
-    compiled, unconnected, room = [], [], args["max_bytes"]
+    compiled, unconnected, room = list[CompiledNode](), [], args["max_bytes"]
     for node in nodes:
         try:
             sql = project.compile(node).compiled_code

@@ -4,11 +4,11 @@ import platform
 from importlib import metadata
 
 from dbtbox_worker import errors
-from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
+from dbtbox_worker.protocol import Connection, DebugReply, Nothing
 
 
-def run(project: Project, _: Json) -> Json:
+def run(project: Project, _: Nothing) -> DebugReply:
     """Return versions and the connection's state. A failed connection is an answer too."""
     credentials = project.config.credentials
     versions = {"python": platform.python_version()}
@@ -16,7 +16,7 @@ def run(project: Project, _: Json) -> Json:
     if credentials.type == "duckdb":
         packages.append("duckdb")
     versions.update((name, metadata.version(name)) for name in packages)
-    connection: Json = {
+    connection: Connection = {
         "adapter": credentials.type,
         "target": project.config.target_name,
         "database": credentials.database,
@@ -26,5 +26,5 @@ def run(project: Project, _: Json) -> Json:
     try:
         project.warehouse.fetch("select 1 as ok", 1)
     except Exception as exc:  # each driver has its own
-        connection.update(ok=False, message=errors.describe(exc)["message"])
+        connection["ok"], connection["message"] = False, errors.describe(exc)["message"]
     return {"versions": versions, "connection": connection}

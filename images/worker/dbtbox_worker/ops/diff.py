@@ -8,15 +8,15 @@ from dbt_common.exceptions import DbtRuntimeError
 
 from dbtbox_worker import errors, selection
 from dbtbox_worker.errors import JobError
-from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
+from dbtbox_worker.protocol import BrokenModel, DiffReply, DiffRequest, ModelDiff
 
 if TYPE_CHECKING:
     from dbtbox_worker.asif.diff import Comparison
     from dbtbox_worker.asif.tables import Tables
 
 
-def run(project: Project, args: Json) -> Json:
+def run(project: Project, args: DiffRequest) -> DiffReply:
     """Compare `models`, or else those that the changes from `base` affect, `limit` at most.
 
     With `vouch`, the caller says that the warehouse was built from the base.
@@ -27,9 +27,9 @@ def run(project: Project, args: Json) -> Json:
     from dbtbox_worker.asif.tables import Tables, has_table
 
     tables = Tables(project)
-    past = base.load(project, args["base"] or {})
+    past = base.load(project, args["base"])
     if args["models"]:
-        nodes = _named(project, args)
+        nodes = _named(project, args["models"])
     else:
         found = changes.distances(tables, changes.changed(project, past))
         ids = sorted((i for i in found if i.startswith("model.")), key=lambda i: (found[i], i))
@@ -39,8 +39,8 @@ def run(project: Project, args: Json) -> Json:
     project.become("show")
     project.selected = {node.unique_id for node in nodes}
     project.events.expect(len(nodes))
-    inliner = Inliner(tables, _trust(tables, args["notes"], past if args["vouch"] else None))
-    diffs, failed, keyed = [], [], False
+    inliner = Inliner(tables, _trust(tables, args["fingerprints"], past if args["vouch"] else None))
+    diffs, failed, keyed = list[ModelDiff](), list[BrokenModel](), False
     with inliner.active(), inliner.direct():
         for node in nodes:
             try:
@@ -49,10 +49,10 @@ def run(project: Project, args: Json) -> Json:
                     continue
                 before = f"select * from {node.relation_name}" if _exists(project, node) else None
                 comparison = Comparison(project, before, inliner.query(node))
-                key = _given_key(project, node, comparison, args["key"] or [], len(nodes) == 1)
+                key = _given_key(project, node, comparison, args["key"], len(nodes) == 1)
                 keyed |= bool(key)
-                result = comparison.run(key or _tested_key(project, node, comparison))
-                diffs.append({"unique_id": node.unique_id, **result})
+                key = key or _tested_key(project, node, comparison)
+                diffs.append(comparison.run(node.unique_id, key))
             except DbtRuntimeError as exc:
                 if errors.find(exc, JobError):
                     raise
@@ -66,10 +66,12 @@ def run(project: Project, args: Json) -> Json:
     return {"diffs": diffs, "broken": failed, "omitted": len(omitted), **inliner.report()}
 
 
-def _named(project: Project, args: Json) -> list[Any]:
+def _named(project: Project, models: list[str]) -> list[Any]:
     from dbtbox_worker.asif.tables import has_table
 
-    project.become("list", resource_types=("model", "seed", "snapshot"), **selection.flags(args))
+    project.become(
+        "list", resource_types=("model", "seed", "snapshot"), **selection.flags_for(models)
+    )
     nodes = list(filter(has_table, selection.select(project, project.task(ListTask), "model")))
     if not nodes:
         raise JobError(
@@ -80,18 +82,20 @@ def _named(project: Project, args: Json) -> list[Any]:
     return nodes
 
 
-def _trust(tables: "Tables", notes: dict[str, str], past: Project | None) -> Callable[[Any], bool]:
+def _trust(
+    tables: "Tables", fingerprints: dict[str, str], past: Project | None
+) -> Callable[[Any], bool]:
     from dbtbox_worker.asif.code import Code
     from dbtbox_worker.asif.tables import Tables
     from dbtbox_worker.asif.trust import Trust
 
-    trust = Trust(tables, notes)
+    trust = Trust(tables, fingerprints)
     if past is None:
         return trust.holds
     old = trust.code if past is tables.project else Code(Tables(past))
 
     def trusts(node: Any) -> bool:
-        if node.unique_id in notes:  # dbtbox's own record beats the caller's word
+        if node.unique_id in fingerprints:  # dbtbox's own record beats the caller's word
             return trust.holds(node)
         same = past.manifest.nodes.get(node.unique_id)
         unchanged = same is not None and old.whole(same) == trust.code.whole(node)

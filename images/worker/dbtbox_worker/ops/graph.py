@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 from dbt.adapters.factory import get_adapter_package_names
 
-from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
+from dbtbox_worker.protocol import Graph, GraphNode, Nothing
 
 _COLLECTIONS = (
     "nodes",
@@ -31,7 +31,7 @@ _DETAILS = {
 }
 
 
-def run(project: Project, _: Json) -> Json:
+def run(project: Project, _: Nothing) -> Graph:
     """Return every enabled resource, apart from dbt's own macros."""
     manifest = project.manifest
     internal = get_adapter_package_names(project.config.credentials.type)
@@ -48,9 +48,9 @@ def run(project: Project, _: Json) -> Json:
     }
 
 
-def _entry(node: Any) -> Json:
+def _entry(node: Any) -> GraphNode:
     kind = node.resource_type.value
-    entry = {
+    entry: GraphNode = {
         "id": node.unique_id,
         "name": node.name,
         "type": kind,
@@ -58,7 +58,7 @@ def _entry(node: Any) -> Json:
         "path": node.original_file_path,
         "yaml_path": (_get(node, "patch_path") or "").partition("://")[2],
         "description": node.description,
-        "materialized": kind in ("model", "seed", "snapshot") and node.config.materialized,
+        "materialized": node.config.materialized if kind in ("model", "seed", "snapshot") else "",
         "relation": _get(node, "relation_name"),
         "source": _get(node, "source_name"),
         "tags": _get(node, "tags"),
@@ -72,11 +72,11 @@ def _entry(node: Any) -> Json:
         "details": {name: _text(value) for name, value in _details(node) if value},
     }
     if kind == "model" and node.version is not None:
-        entry.update(version=str(node.version), superseded=not node.is_latest_version)
+        entry["version"], entry["superseded"] = str(node.version), not node.is_latest_version
     if generic := _get(node, "test_metadata"):
-        # Its code is only a call of the macro.
-        entry.update(sql="", check=generic.name, column=node.column_name, subject=_subject(node))
-    return {name: value for name, value in entry.items() if value}
+        entry["sql"] = ""  # its code is only a call of the macro
+        entry.update({"check": generic.name, "column": node.column_name, "subject": _subject(node)})
+    return cast(GraphNode, {name: value for name, value in entry.items() if value})
 
 
 def _details(node: Any) -> Iterator[tuple[str, Any]]:

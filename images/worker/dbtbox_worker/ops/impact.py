@@ -6,32 +6,37 @@ from typing import Any
 from dbt.task.list import ListTask
 
 from dbtbox_worker import selection
-from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
+from dbtbox_worker.protocol import ImpactReply, ImpactRequest, ImpactSinceRequest, RemovedColumn
 
 _BUILT = ("model", "seed", "snapshot", "test", "unit_test", "function")
 
 
-def run(project: Project, args: Json) -> Json:
-    """Return the changes from `base`, or take `models` for changed, and what is downstream."""
+def of_models(project: Project, args: ImpactRequest) -> ImpactReply:
+    """Take `models` for changed. The host caches the answer, so this may render no template."""
+    named = []
+    if args["models"]:
+        project.become("list", indirect_selection="empty", **selection.flags_for(args["models"]))
+        named = selection.select(project, project.task(ListTask))
+    return _impact(project, {node.unique_id: "named" for node in named}, [])
+
+
+def since(project: Project, args: ImpactSinceRequest) -> ImpactReply:
+    """Find what has changed from `base`, and which columns that has removed."""
     from dbtbox_worker.asif import base, changes
+    from dbtbox_worker.asif.lost_columns import lost_columns
+
+    past = base.load(project, args["base"])
+    reasons = changes.changed(project, past)
+    return _impact(project, reasons, lost_columns(project, past, sorted(reasons)))
+
+
+def _impact(project: Project, reasons: dict[str, str], columns: list[RemovedColumn]) -> ImpactReply:
+    from dbtbox_worker.asif import changes
     from dbtbox_worker.asif.tables import Tables
 
-    past = base.load(project, args["base"] or {})
-    if args["models"]:
-        project.become("list", indirect_selection="empty", **selection.flags(args))
-        reasons = {n.unique_id: "named" for n in selection.select(project, project.task(ListTask))}
-    else:
-        reasons = changes.changed(project, past)
-    tables = Tables(project)
-    found = changes.distances(tables, reasons)
+    found = changes.distances(Tables(project), reasons)
     nodes = {unique_id: selection.lookup(project, unique_id) for unique_id in found}
-
-    columns = []
-    if past is not project:
-        from dbtbox_worker.asif.lost_columns import lost_columns
-
-        columns = lost_columns(project, past, sorted(reasons))
     # dbt's + doesn't lead from a seed to the source that it fills, so such a source is named too.
     graph = project.graph.graph
     roots = [

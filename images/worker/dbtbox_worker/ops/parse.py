@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
+from dbtbox_worker.protocol import Nothing, ParseReply
 
 
-def run(project: Project, _: Json) -> Json:
+def run(project: Project, _: Nothing) -> ParseReply:
     """Return the number of enabled resources of each type."""
     manifest = project.manifest
     counts = Counter(node.resource_type.value for node in manifest.nodes.values())

@@ -7,44 +7,44 @@ from dbt_common.exceptions import DbtRuntimeError
 
 from dbtbox_worker import selection
 from dbtbox_worker.errors import JobError
-from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
+from dbtbox_worker.protocol import AsIfBuilt, ShowReply, ShowRequest
 from dbtbox_worker.seeds import seed_query
 
 _SHOWABLE = ("model", "seed", "snapshot", "source", "analysis", "test")
 
 
-def run(project: Project, args: Json) -> Json:
+def run(project: Project, args: ShowRequest) -> ShowReply:
     """Return the first `limit` rows.
 
     dbt's own `show` appends a limit to the text, which breaks SQL that has one, and loads a
-    selected seed. So dbt compiles the query, and we run it as it is. With `notes`, the host's
-    notes on built tables, the rows are those that a build would give.
+    selected seed. So dbt compiles the query, and we run it as it is. With `as_if_built`, the
+    rows are those that a build would give.
     """
     limit = args["limit"]
     project.warehouse.expect()
-    node = None if args.get("sql") else _the_one_selected(project, args)
-    project.become("show", limit=limit, **selection.flags(args))
+    node = None if args["sql"] else _the_one_selected(project, args)
+    project.become("show", limit=limit, **selection.flags_for(args["models"]))
     node = node or project.inline(args["sql"])
-    if args.get("cte") and node.resource_type in ("seed", "source"):
+    if args["cte"] and node.resource_type in ("seed", "source"):
         raise JobError("invalid_params", f"{node.name} is a {node.resource_type}: it has no CTEs.")
     try:
-        if args.get("notes") is not None:
-            return _as_if_built(project, node, args)
+        if args["as_if_built"] is not None:
+            return _as_if_built(project, node, args, args["as_if_built"])
         sql = _with_header(node, _cte(project, _query(project, node, limit + 1), args))
-        return project.warehouse.fetch(sql, limit).to_json(args["max_bytes"])
+        return project.warehouse.fetch(sql, limit).reply(args["max_bytes"])
     except DbtRuntimeError as exc:
         if exc.node is None:
             exc.add_node(node)
         raise
 
 
-def _as_if_built(project: Project, node: Any, args: Json) -> Json:
-    from dbtbox_worker.asif.inliner import for_notes, why_not_inlined
+def _as_if_built(project: Project, node: Any, args: ShowRequest, built: AsIfBuilt) -> ShowReply:
+    from dbtbox_worker.asif.inliner import trusting, why_not_inlined
 
-    inliner = for_notes(project, args["notes"])
+    inliner = trusting(project, built["fingerprints"])
     with inliner.active():
-        if args.get("cte"):
+        if args["cte"]:
             _check_has_sql(node)
             sql = inliner.rewrite(_cte(project, inliner.compile(node), args), node)
         elif node.resource_type == "source" or why_not_inlined(node):
@@ -55,13 +55,15 @@ def _as_if_built(project: Project, node: Any, args: Json) -> Json:
             sql = inliner.rewrite(_with_header(node, inliner.compile(node)), node)
         with inliner.direct():
             table = project.warehouse.fetch(sql, args["limit"])
-    account = inliner.report()
-    return table.to_json(args["max_bytes"]) | account
+    return {**table.reply(args["max_bytes"]), **inliner.report()}
 
 
-def _the_one_selected(project: Project, args: Json) -> Any:
+def _the_one_selected(project: Project, args: ShowRequest) -> Any:
     project.become(
-        "list", resource_types=_SHOWABLE, indirect_selection="empty", **selection.flags(args)
+        "list",
+        resource_types=_SHOWABLE,
+        indirect_selection="empty",
+        **selection.flags_for(args["models"]),
     )
     nodes = selection.select(project, project.task(ListTask))
     nodes = [node for node in nodes if node.resource_type != "test"] or nodes
@@ -100,9 +102,9 @@ def _with_header(node: Any, sql: str) -> str:
     return f"{node.config.get('sql_header') or ''}\n{sql}".lstrip("\n")
 
 
-def _cte(project: Project, sql: str, args: Json) -> str:
+def _cte(project: Project, sql: str, args: ShowRequest) -> str:
     """Cut the query down to the CTE that was asked for, if any."""
-    if not args.get("cte"):
+    if not args["cte"]:
         return sql
     from dbtbox_worker.sql.cte import CTEError, select_cte
     from dbtbox_worker.sql.dialects import dialect_for

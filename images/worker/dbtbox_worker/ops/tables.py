@@ -2,22 +2,22 @@
 
 from dbtbox_worker import relations
 from dbtbox_worker.errors import JobError
-from dbtbox_worker.link import Json
 from dbtbox_worker.ops import columns
 from dbtbox_worker.project import Project
+from dbtbox_worker.protocol import TablesReply, TablesRequest
 
 _MAX_TABLES = 100
 _MAX_NAMED = 30
 
 
-def run(project: Project, args: Json) -> Json:
+def run(project: Project, args: TablesRequest) -> TablesReply:
     """Return the schema's tables with their columns: those named in `tables`, or all."""
     project.become("compile")
     adapter, schema = project.adapter, args["schema"]
     database = args["database"] or project.config.credentials.database
     with project.warehouse.connection():
-        place = adapter.Relation.create(database=database, schema=schema)
-        found = sorted(adapter.list_relations_without_caching(place), key=lambda r: r.identifier)
+        where = adapter.Relation.create(database=database, schema=schema)
+        found = sorted(adapter.list_relations_without_caching(where), key=lambda r: r.identifier)
     if not found:
         raise JobError(
             "no_match",
@@ -25,7 +25,7 @@ def run(project: Project, args: Json) -> Json:
             "Check the schema's name, and that the target's role may read it.",
         )
     names = ", ".join(relation.identifier for relation in found[:_MAX_NAMED])
-    if wanted := {name.lower() for name in args["tables"] or ()}:
+    if wanted := {name.lower() for name in args["tables"]}:
         found = [relation for relation in found if relation.identifier.lower() in wanted]
         if missing := wanted - {relation.identifier.lower() for relation in found}:
             raise JobError(

@@ -8,27 +8,29 @@ from dbt.task.test import TestTask
 from dbt_common.exceptions import DbtRuntimeError
 
 from dbtbox_worker import selection, tasks, unit_tests
-from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
+from dbtbox_worker.protocol import NodeResult, TestReply, TestRequest
 from dbtbox_worker.values import Table
 
 _SAMPLE_ROWS = 5
 _MAX_SAMPLED_TESTS = 20
 
 
-def run(project: Project, args: Json) -> Json:
-    """Return each selected test's result: as if built, given the host's `notes` on tables."""
-    if args.get("notes") is None:
-        return _test(project, args, project.warehouse.fetch)
-    from dbtbox_worker.asif.inliner import for_notes
+def run(project: Project, args: TestRequest) -> TestReply:
+    """Return each selected test's result, on the warehouse as it is or as if built."""
+    if args["as_if_built"] is None:
+        return {"results": _test(project, args, project.warehouse.fetch)}
+    from dbtbox_worker.asif.inliner import trusting
 
-    inliner = for_notes(project, args["notes"])
+    inliner = trusting(project, args["as_if_built"]["fingerprints"])
     with inliner.active():
-        answer = _test(project, args, inliner.fetch)
-    return answer | inliner.report()
+        results = _test(project, args, inliner.fetch)
+    return {"results": results, **inliner.report()}
 
 
-def _test(project: Project, args: Json, fetch: Callable[[str, int], Table]) -> Json:
+def _test(
+    project: Project, args: TestRequest, fetch: Callable[[str, int], Table]
+) -> list[NodeResult]:
     project.become("test", **selection.flags(args))
     storing = _stop_storing_failures(project.manifest)
     task = project.task(TestTask)
@@ -55,7 +57,7 @@ def _test(project: Project, args: Json, fetch: Callable[[str, int], Table]) -> J
     for entry, node in failing[:_MAX_SAMPLED_TESTS]:
         with suppress(DbtRuntimeError):  # the verdict stands without a sample
             entry["sample"] = fetch(node.compiled_code, _SAMPLE_ROWS).records()
-    return {"results": entries}
+    return entries
 
 
 def _stop_storing_failures(manifest: Any) -> set[str]:

@@ -1,13 +1,14 @@
 """What differs between warehouses: how a connection is opened, and how rows are read."""
 
-from dbtbox_worker.link import Json, Link
+from dbtbox_worker.link import Link
+from dbtbox_worker.protocol import WarehouseSetup
 from dbtbox_worker.warehouse.base import UnavailableError, Warehouse
 from dbtbox_worker.warehouse.remote import Remote
 
 __all__ = ["UnavailableError", "Warehouse", "new"]
 
 
-def new(setup: Json, link: Link) -> Warehouse:
+def new(setup: WarehouseSetup, link: Link) -> Warehouse:
     """Return the Warehouse for the host's description of one. Only its driver is imported."""
     match setup["kind"]:
         case "duckdb":

@@ -7,7 +7,8 @@ from typing import Any
 
 from dbtbox_worker import values
 from dbtbox_worker.errors import JobError
-from dbtbox_worker.link import Json, Link
+from dbtbox_worker.link import Link
+from dbtbox_worker.protocol import WarehouseSetup
 from dbtbox_worker.values import Table
 
 
@@ -21,8 +22,8 @@ class UnavailableError(JobError):
 class Warehouse:
     """Asks the host for the warehouse when dbt first needs it, and not before."""
 
-    def __init__(self, setup: Json, link: Link) -> None:
-        self.write: bool = setup["write"]
+    def __init__(self, setup: WarehouseSetup, link: Link) -> None:
+        self.write = setup["write"]
         self._setup = setup
         self._link = link
         self._adapter: Any = None
@@ -41,13 +42,13 @@ class Warehouse:
         adapter.connections.open = open_connection
 
     def acquire(self) -> None:
-        """Ask the host, once, to lend the database or to open the way to it."""
+        """Ask the host to lend the database or to open the way to it. A grant lasts the job."""
         with self._lock:
             if self._granted is None:
                 with self._link.dial("warehouse") as stream:
                     self._granted = stream.recv(1) == b"y"
                 if self._granted:
-                    for service, port in (self._setup.get("ports") or {}).items():
+                    for service, port in self._setup["ports"].items():
                         self._link.listen(service, port)
                     self._acquired()
         if not self._granted:
@@ -73,6 +74,8 @@ class Warehouse:
         """Close the request's connections, so that no lock outlasts its reply."""
         if self._granted:
             self._adapter.cleanup_connections()
+        else:
+            self._granted = None  # a refusal was of this request, and the next may have the right
 
     def expect(self) -> None:
         """Let the host get ready for a query that is sure to come."""

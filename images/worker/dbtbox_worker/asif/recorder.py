@@ -1,4 +1,4 @@
-"""Notes the tables that an EXECUTION job has built from the working tree's code, and only those."""
+"""Fingerprints the tables that an EXECUTION job has built from the working tree, and no others."""
 
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,8 @@ from dbt.task.list import ListTask
 from dbtbox_worker import selection
 from dbtbox_worker.asif.tables import Tables, has_table, is_ephemeral
 from dbtbox_worker.asif.trust import Trust
-from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
+from dbtbox_worker.protocol import ExecuteRequest
 from dbtbox_worker.relations import query_columns
 from dbtbox_worker.seeds import seed_query
 
@@ -23,15 +23,15 @@ _BUILDS = {
 _ALWAYS_FROM_SCRATCH = ("table", "view", "snapshot")
 
 
-class Ledger:
+class Recorder:
     """Made before the command runs: what changes during it must not be taken for its input."""
 
-    def __init__(self, project: Project, args: Json) -> None:
+    def __init__(self, project: Project, args: ExecuteRequest) -> None:
         self._project = project
         self._tables = Tables(project)
         self._before = Trust(self._tables, {})
         self._fresh: set[str] = set()  # what will be built from scratch
-        full_refresh = "--full-refresh" in (args["options"] or ())
+        full_refresh = "--full-refresh" in args["options"]
         for node in self._selected(args):
             self._before.code.whole(node)
             self._before.inputs(node)
@@ -39,11 +39,11 @@ class Ledger:
             if node.config.materialized in _ALWAYS_FROM_SCRATCH or forced or not self._exists(node):
                 self._fresh.add(node.unique_id)
 
-    def close(self, notes: dict[str, str], results: list[Any]) -> None:
-        """Add notes for what was built. `notes` has those of the tables that weren't touched."""
+    def close(self, fingerprints: dict[str, str], results: list[Any]) -> None:
+        """Add what was built to the fingerprints of the tables that weren't touched."""
         built = {r.node.unique_id: r.node for r in results if r.status == "success"}
         touched = {r.node.unique_id for r in results if r.status != "skipped"}
-        after = Trust(self._tables, notes, self._before.code)
+        after = Trust(self._tables, fingerprints, self._before.code)
         after.source_stamps = self._before.source_stamps
         done: set[str] = set()
         for last in filter(has_table, built.values()):
@@ -56,12 +56,12 @@ class Ledger:
                     and self._before.code.is_steady(node)
                     and self._waited_for_sources(node, touched)
                     and all(map(after.holds, self._tables.parents(node)))
-                    and (note := after.note(node))
+                    and (fingerprint := after.fingerprint(node))
                 ):
-                    notes[node.unique_id] = note
+                    fingerprints[node.unique_id] = fingerprint
 
-    def _selected(self, args: Json) -> list[Any]:
-        options = dict(option.partition("=")[::2] for option in args["options"] or ())
+    def _selected(self, args: ExecuteRequest) -> list[Any]:
+        options = dict(option.partition("=")[::2] for option in args["options"])
         self._project.become(
             "list",
             resource_types=_BUILDS[args["command"]],

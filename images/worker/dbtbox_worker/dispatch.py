@@ -1,0 +1,91 @@
+"""Which function answers each of the host's operations."""
+
+from collections.abc import Callable, Mapping
+from types import UnionType
+from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints, is_typeddict
+
+from dbtbox_worker.events import Events
+from dbtbox_worker.link import Link
+from dbtbox_worker.loader import Loader
+from dbtbox_worker.ops import (
+    column_lineage,
+    columns,
+    compile,
+    debug,
+    diff,
+    execute,
+    freshness,
+    graph,
+    impact,
+    ls,
+    parse,
+    show,
+    tables,
+    test,
+)
+from dbtbox_worker.project import Project
+from dbtbox_worker.protocol import OPERATIONS, DepsReply, DepsRequest, Handlers
+
+Request = TypeVar("Request")
+Reply = TypeVar("Reply")
+
+
+class Dispatcher:
+    """mypy checks each handler against the request and the reply that the host declares."""
+
+    def __init__(self, link: Link, events: Events) -> None:
+        self._link = link
+        self._events = events
+        self.loader = Loader(link, events)
+        self.handlers: Handlers = {
+            "load": self.loader.load,
+            "save": self.loader.save,
+            "warm": self.loader.warm,
+            "deps": self._deps,
+            "column_lineage": self._on_project(column_lineage.run),
+            "columns": self._on_project(columns.run),
+            "compile": self._on_project(compile.run),
+            "debug": self._on_project(debug.run),
+            "diff": self._on_project(diff.run),
+            "execute": self._on_project(execute.run),
+            "freshness": self._on_project(freshness.run),
+            "graph": self._on_project(graph.run),
+            "impact": self._on_project(impact.of_models),
+            "impact_since": self._on_project(impact.since),
+            "ls": self._on_project(ls.run),
+            "parse": self._on_project(parse.run),
+            "show": self._on_project(show.run),
+            "tables": self._on_project(tables.run),
+            "test": self._on_project(test.run),
+        }
+
+    def answer(self, op: str, args: Any) -> Any:
+        """Answer a request as the host sent it."""
+        _, request = OPERATIONS[op]
+        handler = cast(Mapping[str, Callable[[Any], Any]], self.handlers)[op]
+        return handler(_filled(request, args))
+
+    def _on_project(self, run: Callable[[Project, Request], Reply]) -> Callable[[Request], Reply]:
+        def handle(args: Request) -> Reply:
+            project = self.loader.project
+            try:
+                return run(project, args)
+            finally:
+                project.warehouse.release()
+
+        return handle
+
+    def _deps(self, args: DepsRequest) -> DepsReply:
+        from dbtbox_worker import deps  # no other job needs its imports
+
+        return deps.install(self._link, self._events, args)
+
+
+def _filled(kind: Any, value: Any) -> Any:
+    """Put Go's zero value wherever it sent null or left a field out. Only a pointer stays None."""
+    if is_typeddict(kind):
+        fields = get_type_hints(kind).items()
+        return {name: _filled(field, (value or {}).get(name)) for name, field in fields}
+    if get_origin(kind) is UnionType:
+        return None if value is None else _filled(get_args(kind)[0], value)
+    return kind() if value is None else value
