@@ -56,6 +56,10 @@ var edits = map[string]func(*editor){
 	"a test comes or goes": func(e *editor) {
 		e.toggle("models/spaced.yml", "[not_null]", "[unique, not_null]")
 	},
+	"a snapshot's alias and its source": func(e *editor) { // dbt-core 15785
+		e.toggle("models/kept.yml", "alias: early", "alias: late")
+		e.toggle("models/landed.yml", "schema: north", "schema: south")
+	},
 	"a macro":         func(e *editor) { e.toggle("macros/cents_to_euros.sql", "100.0", "200.0") },
 	"dbt_project.yml": func(e *editor) { e.toggle("dbt_project.yml", "long_ride_minutes: 45", "long_ride_minutes: 30") },
 	"vars":            func(e *editor) { e.vars = args{"n": e.random.IntN(9), "long_ride_minutes": 5} },
@@ -82,6 +86,9 @@ func TestWarmAnswersEqualColdStockDbts(t *testing.T) {
 	e := &editor{project: newExample(t), random: rand.New(rand.NewPCG(seed, 0))}
 	e.Write("models/spaced.sql", "select 'a b' as label -- note\n, 2 as two\n")
 	e.Write("models/spaced.yml", "models: [{name: spaced, config: {tags: [one]}, columns: [{name: label, data_tests: [not_null]}]}]")
+	e.Write("models/landed.yml", "sources: [{name: landed, schema: north, tables: [{name: docks}]}]")
+	e.Write("models/kept.yml", `snapshots: [{name: kept, relation: "source('landed', 'docks')", config: {alias: early, strategy: check, check_cols: all, unique_key: id}}]`)
+	e.Write("models/from_kept.sql", "select * from {{ ref('kept') }}")
 	e.addLeaf()
 	c := e.serve()
 	c.call(t, "dbt_parse", nil).mustSucceed()

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from dbt_common.exceptions import DbtBaseException
 
+from dbtbox_worker import artifacts
 from dbtbox_worker.protocol import Failure
 
 E = TypeVar("E", bound=BaseException)
@@ -120,6 +121,7 @@ def describe(exc: BaseException, statement: str = "", *, write: bool = False) ->
 
 def from_message(message: str, file: str = "", *, write: bool = False) -> Failure:
     """Describe a failure of which dbt kept only the text, and perhaps the file."""
+    message = artifacts.name_in(message)
     message = message.replace(os.getcwd() + "/", "").replace(_NO_FILE, "").strip()[:_MAX_MESSAGE]
     error: Failure = {"code": "dbt_error", "message": message}
     if file := file or _locate(message):

@@ -6,6 +6,7 @@ from typing import Any
 
 from dbt_common.exceptions import env_secrets, scrub_secrets
 
+from dbtbox_worker import artifacts
 from dbtbox_worker.link import Link
 
 _MAX_LINE = 4000
@@ -59,7 +60,7 @@ class Events:
             self.finished(event.data.node_info.node_name)
         if level == "debug" or name in _UNHELPFUL:
             return
-        text = scrub_secrets(event.info.msg, env_secrets()).strip()[:_MAX_LINE]
+        text = scrub_secrets(artifacts.name_in(event.info.msg), env_secrets()).strip()[:_MAX_LINE]
         untagged = text.removeprefix("[WARNING]").lstrip(": ")
         if level == "error":
             self.errors.append(untagged)
@@ -85,6 +86,16 @@ class Events:
         with self._lock:
             if text not in self._warnings and len(self._warnings) < _MAX_WARNINGS:
                 self._warnings.append(text)
+
+    def warnings(self) -> list[str]:
+        """Return the warnings so far."""
+        with self._lock:
+            return list(self._warnings)
+
+    def restore_warnings(self, warnings: list[str]) -> None:
+        """Forget the warnings that have come since these."""
+        with self._lock:
+            self._warnings = warnings
 
     def take_warnings(self) -> list[str]:
         """Return the warnings so far, and forget them."""

@@ -2,15 +2,13 @@
 
 import gc
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
-from dbt.contracts.files import FileHash
 from dbt.contracts.graph.manifest import Manifest
 from dbt.parser import manifest as parsing
 
-from dbtbox_worker import environment, profile, warehouse, warmup
+from dbtbox_worker import artifacts, environment, partial, profile, share, warehouse, warmup
 from dbtbox_worker.events import Events
 from dbtbox_worker.link import Link
 from dbtbox_worker.project import Project, Settings
@@ -42,7 +40,9 @@ class Loader:
         previous, self._project = self._project, None
         self._loads += 1
         start_from, changed = args["start_from"], args["changed"]
+        share.wait_for(args["project_dir"], args["expect"], first=self._loads == 1)
         environment.install(args["env"], args["scratch_dir"])
+        artifacts.keep_in(args["target_dir"] if args["warehouse"]["write"] else "")
         os.chdir(args["project_dir"])
         environment.stand_in_for_package_secrets()
         project = Project(
@@ -56,8 +56,7 @@ class Loader:
         if manifest and not changed:
             project.parse(manifest)
         else:
-            with parsing_from(manifest, changed):
-                project.parse()
+            partial.parse(project.parse, manifest, changed, self._events)
         project.graph  # noqa: B018 - a cycle is a failed parse
         self._project = project
         return {}
@@ -77,29 +76,6 @@ class Loader:
         if self._loads > 1:
             gc.collect()  # the earlier loads
         return {}
-
-
-@contextmanager
-def parsing_from(manifest: Any, changed: list[str]) -> Iterator[None]:
-    """Hand dbt's partial parser this manifest (None for a clean parse) instead of its file."""
-    if manifest:
-        # dbt would miss an edit of whitespace only, and one that keeps a YAML file's mtime.
-        paths = {os.path.abspath(path) for path in changed}
-        for file in manifest.files.values():
-            if os.path.normpath(file.path.full_path) in paths:
-                file.checksum = FileHash.from_contents("dbtbox: changed")
-                file.path.modification_time = -1.0
-
-    def read(loader: Any) -> Any:
-        return manifest if manifest and loader.is_partial_parsable(manifest)[0] else None
-
-    cls = parsing.ManifestLoader
-    stock = cls.read_manifest_for_partial_parse, cls.write_manifest_for_partial_parse
-    cls.read_manifest_for_partial_parse, cls.write_manifest_for_partial_parse = read, lambda _: None
-    try:
-        yield
-    finally:
-        cls.read_manifest_for_partial_parse, cls.write_manifest_for_partial_parse = stock
 
 
 def _read(path: str) -> Any:

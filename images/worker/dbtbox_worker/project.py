@@ -110,8 +110,8 @@ class Project:
         self.config = self._context.obj["runtime_config"]
         set_task_contextvars(project_root=self.config.project_root)
 
-    def parse(self, manifest: Any = None) -> None:
-        """Parse the project, or adopt a manifest that was parsed from the same files."""
+    def parse(self, manifest: Any = None) -> Any:
+        """Parse the project, or adopt a manifest of the same files. Return the manifest."""
         self.config.load_dependencies()  # `dispatch` needs them, and only a parse loads them
         self._context.obj["manifest"] = manifest
         self.events.errors.clear()
@@ -124,6 +124,7 @@ class Project:
         self.manifest = self._context.obj["manifest"]
         self.manifest.build_flat_graph()
         self.warehouse.attach(self.adapter)
+        return self.manifest
 
     @property
     def adapter(self) -> Any:

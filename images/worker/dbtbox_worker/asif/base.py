@@ -1,6 +1,7 @@
 """The version of the project that an edit is measured against."""
 
 import copy
+import functools
 from typing import Any
 
 from dbt.artifacts.schemas.manifest import WritableManifest
@@ -9,8 +10,8 @@ from dbt.context.query_header import generate_query_header_context
 from dbt.contracts.graph.manifest import Manifest
 from dbt.parser import manifest as parsing
 
+from dbtbox_worker import partial
 from dbtbox_worker.errors import JobError
-from dbtbox_worker.loader import parsing_from
 from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import Base
 
@@ -47,25 +48,19 @@ def has_files(project: Project, past: Project) -> bool:
 def _parse(project: Project, base: Base) -> tuple[Any, Any]:
     config, adapter = project.config, project.adapter
     flags = project.become("parse")
-    warnings = project.events.take_warnings()
+    warnings = project.events.warnings()
     try:
         files = load_project(base["dir"], False, config, flags.VARS)
         old = RuntimeConfig.from_parts(files, config, flags)
+        start = None
         if base["partial"]:
             data = project.manifest.to_msgpack(parsing.extended_mashumaro_encoder)
             start = Manifest.from_msgpack(data, decoder=parsing.extended_mashumuro_decoder)
-            try:
-                with parsing_from(start, base["changed"]):
-                    return old, parsing.ManifestLoader.get_full_manifest(old)
-            except Exception:
-                pass  # dbt's partial parser has faults of its own
-        with parsing_from(None, []):
-            return old, parsing.ManifestLoader.get_full_manifest(old)
+        run = functools.partial(parsing.ManifestLoader.get_full_manifest, old)
+        return old, partial.parse(run, start, base["changed"], project.events)
     finally:
         adapter.set_macro_resolver(project.manifest)
         adapter.connections.set_query_header(
             generate_query_header_context(config, project.manifest)
         )
-        project.events.take_warnings()  # they are about code that has since changed
-        for warning in warnings:
-            project.events.warn(warning)
+        project.events.restore_warnings(warnings)  # the others are about code that has changed

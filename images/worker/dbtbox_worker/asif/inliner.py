@@ -94,6 +94,10 @@ class Inliner:
             "not_inlined": [{"unique_id": i, "reason": why} for i, why in sorted(self._gaps)],
         }
 
+    def has_inlined(self, node: Any) -> bool:
+        """Report whether a statement so far has had the node's SQL in place of its table."""
+        return node.unique_id in self._bodies
+
     def name_gap(self, node: Any, reason: str) -> None:
         """Record a way in which the answer may differ from a build's."""
         self._gaps[node.unique_id, reason] = None

@@ -22,6 +22,7 @@ def run(project: Project, args: DiffRequest) -> DiffReply:
     With `vouch`, the caller says that the warehouse was built from the base.
     """
     from dbtbox_worker.asif import base, changes
+    from dbtbox_worker.asif.blame import Blame
     from dbtbox_worker.asif.diff import Comparison
     from dbtbox_worker.asif.inliner import Inliner, why_not_inlined
     from dbtbox_worker.asif.tables import Tables, has_table
@@ -41,6 +42,7 @@ def run(project: Project, args: DiffRequest) -> DiffReply:
     project.events.expect(len(nodes))
     inliner = Inliner(tables, _trust(tables, args["fingerprints"], past if args["vouch"] else None))
     diffs, failed, keyed = list[ModelDiff](), list[BrokenModel](), False
+    blame = Blame(tables, inliner)
     with inliner.active(), inliner.direct():
         for node in nodes:
             try:
@@ -56,9 +58,7 @@ def run(project: Project, args: DiffRequest) -> DiffReply:
             except DbtRuntimeError as exc:
                 if errors.find(exc, JobError):
                     raise
-                if exc.node is None:
-                    exc.add_node(node)
-                failed.append({"unique_id": node.unique_id, "error": errors.describe(exc)})
+                failed.append({"unique_id": node.unique_id, "error": blame.describe(node, exc)})
             finally:
                 project.events.finished(node.name)
     if args["key"] and diffs and not keyed:
