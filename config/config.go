@@ -46,7 +46,7 @@ type Config struct {
 
 	// File is the configuration file that was read, or "".
 	File string `key:"-"`
-	// CacheDir holds what depends only on the binary, and so serves every state folder.
+	// CacheDir is dbtbox's part of the user's cache folder. Nothing is kept there.
 	CacheDir string `key:"-"`
 	// fileEnv holds EnvFile's values.
 	fileEnv map[string]string

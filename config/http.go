@@ -79,17 +79,6 @@ func (c *Config) checkHTTP() (err error) {
 	if (h.TLSCert == "") != (h.TLSKey == "") {
 		return errors.New("TLS needs both http.tls_cert and http.tls_key")
 	}
-	for _, path := range []*string{&h.TLSCert, &h.TLSKey} {
-		if *path == "" {
-			continue
-		}
-		if *path, err = resolve(*path); err != nil {
-			return err
-		}
-		if err := c.outsideProjects("the TLS file", *path); err != nil {
-			return err
-		}
-	}
 	h.Origins = strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(h.Origins, " "), ",", " ")))
 	for i, origin := range h.Origins {
 		h.Origins[i] = strings.TrimSuffix(origin, "/")

@@ -21,7 +21,6 @@ import (
 	"github.com/dbtbox/dbtbox/runner/internal/supply"
 	"github.com/dbtbox/dbtbox/runner/records"
 	"github.com/dbtbox/dbtbox/sandbox"
-	"github.com/dbtbox/dbtbox/sandbox/pggate"
 )
 
 // sweepEvery is how often a server looks for what a dead process or an engine's outage left.
@@ -75,7 +74,6 @@ func New(opts Options) (*Runner, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("the state folder: %w", err), folder.Close())
 	}
-	pggate.UseCache(ParserDir(cfg))
 
 	r := &Runner{Options: opts, state: folder, queue: newQueue(cfg.Limits.Jobs, cfg.Limits.Queue)}
 	for _, dir := range cfg.ProjectDirs {
@@ -107,7 +105,9 @@ func (r *Runner) repeat(interval time.Duration, chore func()) {
 	}
 }
 
-// ParserDir is where the Postgres gateway's SQL parser is kept as machine code.
+// ParserDir names a folder that dbtbox does not use.
+//
+// Deprecated: The SQL parser is part of the program.
 func ParserDir(cfg *config.Config) string { return filepath.Join(cfg.CacheDir, "pgparser") }
 
 // Warm starts filling the pool, so that the first job need not wait.

@@ -18,7 +18,6 @@ import (
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/text"
 	"github.com/dbtbox/dbtbox/sandbox"
-	"github.com/dbtbox/dbtbox/sandbox/pggate"
 )
 
 func newImageCommand() *cobra.Command {
@@ -150,9 +149,6 @@ func (a *app) buildImages(cmd *cobra.Command, adapters []string) (tags []string,
 			return nil, err
 		}
 		tags = append(tags, recipe.Tag())
-	}
-	if err := pggate.Precompile(ctx, runner.ParserDir(a.config)); err != nil {
-		a.log.Warn("the Postgres gateway's parser was not precompiled, so it will be slower", "cause", err)
 	}
 	return tags, nil
 }

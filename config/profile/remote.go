@@ -156,7 +156,7 @@ func (l *login) interactive(method, instead string) {
 	l.failf("%s needs a person or the host's own identity, and a job has neither; use %s", method, instead)
 }
 
-var hostPattern = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
+var hostPattern = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*\.?$`)
 
 // host allows one host, which the profile's key named. No wildcard gets through.
 func (l *login) host(key, name string, port int) string {

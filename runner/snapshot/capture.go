@@ -30,7 +30,6 @@ type capture struct {
 	warnings []string
 	outside  []string // paths of links that lead off the volume, or nowhere
 	omitted  []string // paths that dbt would read, and that are left out
-	lead     []string // warnings that come first, however many there are
 }
 
 // knownFile is what a file held when it had this stamp. It is no reference, so
@@ -65,16 +64,18 @@ func (c *capture) discard() { c.source.store.releaseAll(c.files) }
 func (c *capture) finish(p Project, withData bool) *Snapshot {
 	files := c.files
 	c.files = nil
-	return newSnapshot(c.source.store, files, p, c.report(), withData)
+	s := newSnapshot(c.source.store, files, p, c.report(), withData)
+	s.Omitted = c.omitted
+	return s
 }
 
 func (c *capture) report() []string {
 	slices.Sort(c.warnings)
 	c.warnings = slices.Compact(c.warnings)
 	if more := len(c.warnings) - maxWarnings; more > 0 {
-		return append(slices.Concat(c.lead, c.warnings[:maxWarnings]), fmt.Sprintf("%d more paths are left out", more))
+		return append(slices.Clone(c.warnings[:maxWarnings]), fmt.Sprintf("%d more paths are left out", more))
 	}
-	return slices.Concat(c.lead, c.warnings)
+	return c.warnings
 }
 
 // skip decides what it means that the path at can't be had: nothing if it is

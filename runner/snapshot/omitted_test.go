@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/dbtbox/dbtbox/runner/internal/omitted"
 )
 
 func TestWhatDbtWouldParseIsKeptOrStopsABuild(t *testing.T) {
@@ -59,8 +57,8 @@ func TestWhatDbtWouldParseIsKeptOrStopsABuild(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			snap := take(t, newSource(t, tt.files, Rules{}), true)
 			wantPaths(t, snap, tt.kept...)
-			if err := omitted.Check(snap.Warnings); (err == nil) != (tt.stops == "") || err != nil && !strings.Contains(err.Error(), `"`+tt.stops+`"`) {
-				t.Errorf("a build gives %v, want it stopped by %q", err, tt.stops)
+			if got := append(snap.Omitted, "")[0]; got != tt.stops {
+				t.Errorf("omitted are %q, want %q first", snap.Omitted, tt.stops)
 			}
 			if strings.Contains(fmt.Sprint(snap.Warnings), marker) {
 				t.Errorf("a warning quotes a secret: %q", snap.Warnings)

@@ -34,6 +34,7 @@ type Snapshot struct {
 	Files    Index
 	Project  Project
 	Warnings []string // what was left out and why; they name no host path
+	Omitted  []string // the paths left out that plain dbt would parse, sorted
 
 	forBoxes
 	store    *Store

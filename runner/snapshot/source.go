@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/dbtbox/dbtbox/internal/hostpath"
-	"github.com/dbtbox/dbtbox/runner/internal/omitted"
 )
 
 const (
@@ -127,13 +126,10 @@ func (s *Source) Capture(ctx context.Context, withData bool) (*Snapshot, error) 
 	if err := c.addOwnFiles(sc, p, withData); err != nil {
 		return nil, err
 	}
-	if len(c.omitted) > 0 {
-		slices.Sort(c.omitted)
-		c.lead = []string{omitted.Warning(slices.Compact(c.omitted))}
-	}
+	c.omitted = slices.Compact(slices.Sorted(slices.Values(c.omitted)))
 
 	last := s.latest[withData]
-	if last == nil || !maps.Equal(last.files, c.files) ||
+	if last == nil || !maps.Equal(last.files, c.files) || !slices.Equal(last.Omitted, c.omitted) ||
 		!slices.Equal(last.Warnings, c.report()) || !reflect.DeepEqual(last.Project, p) {
 		s.remember(c.finish(p, withData))
 	}

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 
+	"github.com/dbtbox/dbtbox/internal/hostpath"
 	"github.com/dbtbox/dbtbox/runner"
-	"github.com/dbtbox/dbtbox/runner/artifacts"
 	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/artifacts"
 	"github.com/dbtbox/dbtbox/runner/internal/job"
 	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/text"
@@ -76,7 +76,7 @@ func execute(ctx context.Context, b *job.Build, c command) (*executionOutput, er
 		err = fault.New(fault.DBTError, "dbt %s failed; its log says why.", c.name)
 	}
 	var saveErr error
-	if out.Artifacts, saveErr = artifacts.Save(made, c.TargetPath, b.Config().StateDir, b.ID()); saveErr != nil {
+	if out.Artifacts, saveErr = artifacts.Save(served(b), made, c.TargetPath, b.Config().StateDir, b.ID()); saveErr != nil {
 		b.Warnf("dbt's artifacts were not all saved: %v", saveErr)
 	}
 	return out, err
@@ -109,8 +109,13 @@ func (c command) arguments(ctx context.Context, b *job.Build) ([]string, error) 
 
 // copyState puts the files that --state reads in the job's container, and returns their folder there.
 func copyState(ctx context.Context, b *job.Build, from string) (dir string, _ error) {
-	for _, name := range []string{"manifest.json", "run_results.json", "sources.json"} {
-		file, err := os.OpenInRoot(from, name)
+	root, err := artifacts.OpenState(served(b), from)
+	if err != nil {
+		return "", fault.New(fault.InvalidParams, "--state can't be read: %v.", err)
+	}
+	defer root.Close()
+	for _, name := range artifacts.StateFiles {
+		file, err := hostpath.Regular(root.OpenFile(name, hostpath.NoWait, 0))
 		switch {
 		case err != nil && dir == "":
 			return "", fault.New(fault.InvalidParams, "--state has no manifest: %v.", err)
@@ -127,6 +132,8 @@ func copyState(ctx context.Context, b *job.Build, from string) (dir string, _ er
 	}
 	return dir, nil
 }
+
+func served(b *job.Build) hostpath.Projects { return hostpath.NewProjects(b.Config().ProjectDirs...) }
 
 func (o *executionOutput) Fit(room int) { o.nodeResults.Fit(room - runner.SizeOf(o.Artifacts)) }
 

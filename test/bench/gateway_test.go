@@ -20,9 +20,6 @@ const thousandRows = "select n, n % 7 as kind, 'row ' || n as label from generat
 // them, so the query is timed in this process, on gateways that check and that only relay, in turn.
 func BenchmarkGateway(b *testing.B) {
 	db := pgtest.New(b)
-	parser := b.TempDir()
-	harness.Must(b, pggate.Precompile(b.Context(), parser))
-	pggate.UseCache(parser)
 	pggate.Warm()
 	checked, relayed := inTurn(3**samples, 0, func(who, _ int) time.Duration {
 		return queryThroughGateway(b, db, pggate.Policy{Write: who == 1})

@@ -168,7 +168,7 @@ func TestAdapterSnowflakeEndToEnd(t *testing.T) {
 		t.Errorf("as if built, the rows are %s", rows)
 	}
 	// The driver tries a refused host again and again.
-	refused := p.job("show", "--inline", "select 'elsewhere'", "--timeout", "30s").mustFail("limit_exceeded")
+	refused := p.job("show", "--inline", "select 'elsewhere'", "--timeout", "2m").mustFail("unavailable", s.unlisted)
 	if warnings := refused.field("warnings"); !strings.Contains(warnings, s.unlisted) || !strings.Contains(warnings, "egress.warehouse_hosts") {
 		t.Errorf("the refusal is not explained: %s", refused.raw)
 	}

@@ -27,9 +27,10 @@ const (
 )
 
 var (
-	stateFiles = []string{"manifest.json", "run_results.json", "sources.json"}
+	// StateFiles are those that --state reads, with the one that it needs first.
+	StateFiles = []string{"manifest.json", "run_results.json", "sources.json"}
 	// dbt's pickle and its parse cache are left behind: a dbt on the host would run what is in them.
-	topFiles = append([]string{"catalog.json", "semantic_manifest.json", "index.html"}, stateFiles...)
+	topFiles = append([]string{"catalog.json", "semantic_manifest.json", "index.html"}, StateFiles...)
 	folders  = []string{"compiled", "run"}
 )
 
@@ -51,7 +52,12 @@ func Save(projects hostpath.Projects, from, dst, stateDir, jobID string) (string
 	if err != nil {
 		return "", err
 	}
-	err = copyTree(hostpath.Follow(from), classed.String(), func(name string, isDir bool) bool {
+	source, err := hostpath.OpenRoot(hostpath.Follow(from))
+	if err != nil {
+		return "", err
+	}
+	defer source.Close()
+	err = copyTree(source, classed.String(), func(name string, isDir bool) bool {
 		top, _, nested := strings.Cut(name, "/")
 		if isDir || nested {
 			return slices.Contains(folders, top) && (isDir || path.Ext(name) == ".sql" || path.Ext(name) == ".py" || path.Ext(name) == ".csv")
@@ -64,16 +70,26 @@ func Save(projects hostpath.Projects, from, dst, stateDir, jobID string) (string
 	return dst, err
 }
 
-// CopyState copies the files that --state reads. No link leads it out of a project.
-func CopyState(projects hostpath.Projects, state, dst string) error {
+// OpenState opens the folder that --state names. No link leads it out of a project.
+func OpenState(projects hostpath.Projects, state string) (*os.Root, error) {
 	from, err := filepath.Abs(state)
 	if err == nil {
 		from, _, err = projects.Resolve(from)
 	}
 	if err != nil {
-		return fmt.Errorf("--state %q: %w; give the folder's real path", state, err)
+		return nil, fmt.Errorf("%q: %w; give the folder's real path", state, err)
 	}
-	return copyTree(from, hostpath.Follow(dst), func(name string, isDir bool) bool { return !isDir && slices.Contains(stateFiles, name) })
+	return hostpath.OpenRoot(from)
+}
+
+// CopyState copies the files that --state reads.
+func CopyState(projects hostpath.Projects, state, dst string) error {
+	from, err := OpenState(projects, state)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	return copyTree(from, hostpath.Follow(dst), func(name string, isDir bool) bool { return !isDir && slices.Contains(StateFiles, name) })
 }
 
 // prune makes room for one more job's folder. Job ids sort by time.
@@ -88,13 +104,8 @@ func prune(parent string) error {
 	return err
 }
 
-// copyTree copies the wanted regular files between resolved paths. No link leads it out of either.
-func copyTree(from, dst string, wanted func(name string, isDir bool) bool) error {
-	source, err := hostpath.OpenRoot(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
+// copyTree copies the wanted regular files to a resolved path. No link leads it out of either folder.
+func copyTree(source *os.Root, dst string, wanted func(name string, isDir bool) bool) error {
 	target, err := hostpath.MakeRoot(dst)
 	if err != nil {
 		return err

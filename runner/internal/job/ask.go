@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/dbtbox/dbtbox/internal/dbtenv"
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/internal/parsecache"
 	"github.com/dbtbox/dbtbox/runner/internal/protocol"
@@ -122,12 +123,7 @@ func (j *Job) warnOf(reply protocol.Reply) {
 }
 
 func (j *Job) warnOfEnv(missing []string) {
-	for _, name := range missing[:min(len(missing), maxWarnings)] {
-		switch _, set := j.Config().HostEnv(name); {
-		case set && strings.HasPrefix(name, "DBT_ENV_SECRET"):
-			j.Warnf("The project reads %s, which is withheld from jobs. The operator can show it to deps alone, with egress.package_secrets.", name)
-		case set:
-			j.Warnf("The project reads %s, which is set on the host but withheld from jobs. The operator can allow it with `--env %s`.", name, name)
-		}
+	for _, warning := range dbtenv.Missing(j.Config(), j.terms.Project.Dir, missing[:min(len(missing), maxWarnings)]) {
+		j.Warnf("%s", warning)
 	}
 }

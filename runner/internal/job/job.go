@@ -83,14 +83,14 @@ func (j *Job) prepare(ctx context.Context) (*project.Plan, error) {
 	if j.plan != nil {
 		return j.plan, nil
 	}
-	plan, err := j.terms.Project.Plan(ctx, j.terms.Purpose, j.terms.Choice)
+	plan, warnings, err := j.terms.Project.Plan(ctx, j.terms.Purpose, j.terms.Choice)
+	for _, warning := range warnings {
+		j.Warnf("%s", warning)
+	}
 	if err != nil {
 		return nil, err
 	}
 	j.plan = plan
 	j.terms.Transcript.Screen.KnowNames(plan.Names)
-	for _, warning := range plan.Warnings {
-		j.Warnf("%s", warning)
-	}
 	return plan, nil
 }

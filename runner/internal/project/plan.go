@@ -10,12 +10,14 @@ import (
 
 	"github.com/dbtbox/dbtbox/config/profile"
 	"github.com/dbtbox/dbtbox/images"
+	"github.com/dbtbox/dbtbox/internal/dbtenv"
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/internal/grant"
 	"github.com/dbtbox/dbtbox/runner/internal/parsecache"
 	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/internal/state"
 	"github.com/dbtbox/dbtbox/runner/internal/warehouse"
+	"github.com/dbtbox/dbtbox/runner/snapshot"
 )
 
 // A Choice is what a call says of its surroundings. The zero value takes the operator's defaults.
@@ -34,24 +36,24 @@ type Plan struct {
 	Target    *profile.Target
 	Warehouse warehouse.Warehouse
 	Claim     *state.Claim // where the snapshot is kept
-	Warnings  []string
 }
 
 // Release lets go of the plan's snapshot.
 func (p *Plan) Release() { p.Snapshot.Release() }
 
-// Plan reads the profile and captures the project, for a job that runs dbt on it.
-func (p *Project) Plan(ctx context.Context, purpose grant.Purpose, choice Choice) (*Plan, error) {
+// Plan reads the profile and captures the project, for a job that runs dbt on it. There may be
+// warnings with an error too, and they may explain it.
+func (p *Project) Plan(ctx context.Context, purpose grant.Purpose, choice Choice) (_ *Plan, warnings []string, _ error) {
 	prof, err := p.Profile()
 	if err != nil {
-		return nil, err
+		return nil, warnings, err
 	}
 	if dir := choice.ProfilesDir; dir != "" {
 		if !filepath.IsAbs(dir) {
 			dir = filepath.Join(p.Dir, dir)
 		}
 		if dir = filepath.Clean(dir); dir != filepath.Dir(prof.Path) && dir != p.cfg.ProfilesDir {
-			return nil, fault.New(fault.Denied, "profiles_dir is not the operator's own.").WithHint("Leave it out.")
+			return nil, warnings, fault.New(fault.Denied, "profiles_dir is not the operator's own.").WithHint("Leave it out.")
 		}
 	}
 	plan := &Plan{}
@@ -60,31 +62,53 @@ func (p *Project) Plan(ctx context.Context, purpose grant.Purpose, choice Choice
 		Target: choice.Target, DefaultTarget: prof.DefaultTarget, Targets: prof.Targets(),
 	})
 	if err != nil {
-		return nil, err
+		return nil, warnings, err
 	}
+	found := dbtenv.Check(p.cfg, ProfileLookup(p.cfg, p.Dir, prof.Name), prof, choice.Target)
+	if plan.Grant.Write && found.Refusal != nil {
+		return nil, nil, fault.Wrap(fault.Denied, found.Refusal)
+	}
+	warnings = found.Warnings
 	if plan.Target, err = render(prof, plan.Grant); err != nil {
-		return nil, ProfileFault(err)
+		return nil, warnings, ProfileFault(err)
 	}
 
 	source, claim, err := p.Source()
 	if err != nil {
-		return nil, err
+		return nil, warnings, err
 	}
 	snap, err := source.Capture(ctx, plan.Target.Type == "duckdb")
 	if err != nil {
-		return nil, p.Fault(err)
+		return nil, warnings, p.Fault(err)
 	}
 	plan.Claim, plan.Image = claim, p.cfg.Image.Recipe(plan.Target.Type)
-	plan.Warnings = slices.Concat(snap.Warnings, plan.Target.Warnings)
+	warnings = slices.Concat(warnings, snap.Warnings, plan.Target.Warnings)
 	plan.Warehouse = warehouse.New(plan.Target, warehouse.Options{Grant: plan.Grant, Config: p.cfg, Lender: claim.Lender})
 	plan.Input, err = parsecache.NewInput(plan.Image.Tag(), p.Dir, snap, protocol.Setup{
 		Profile: prof.Name, Target: plan.Target.Name, Vars: choice.Vars, Env: p.cfg.JobEnviron(), Warehouse: plan.Warehouse.Setup(),
 	})
+	if err == nil && plan.Grant.Write {
+		err = checkWhole(snap)
+	}
 	if err != nil {
 		snap.Release()
-		return nil, err
+		return nil, warnings, err
 	}
-	return plan, nil
+	return plan, warnings, nil
+}
+
+// checkWhole refuses to build from a snapshot that lacks a test or a model, since the build could
+// pass where plain dbt's would fail.
+func checkWhole(snap *snapshot.Snapshot) error {
+	if len(snap.Omitted) == 0 {
+		return nil
+	}
+	named := fmt.Sprintf("%.200q", snap.Omitted[0])
+	if more := len(snap.Omitted) - 1; more > 0 {
+		named += fmt.Sprintf(" and %d more", more)
+	}
+	return fault.New(fault.Denied, "A build is refused, since plain dbt would read what is left out: %s.", named).
+		WithHint("The warnings say why. Move or rename it, or list it in .dbtignore if dbt should not read it.")
 }
 
 // render renders the granted target, with a warning if it stands in for one that builds elsewhere.

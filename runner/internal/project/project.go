@@ -63,6 +63,11 @@ func (p *Project) Source() (*snapshot.Source, *state.Claim, error) {
 	if p.claim != claim {
 		p.claim, p.source = claim, claim.Blobs.Source(p.Dir, p.rules())
 	}
+	if p.source.Root() != p.Dir {
+		p.claim = nil
+		return nil, nil, fault.New(fault.Denied, "The project's folder has been replaced with a link.").
+			WithHint("Put the folder back, or have the operator restart dbtbox.")
+	}
 	return p.source, claim, nil
 }
 

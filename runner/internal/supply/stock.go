@@ -22,7 +22,8 @@ type stock struct {
 }
 
 func (s *stock) plan(ctx context.Context) (*project.Plan, error) {
-	return s.project.Plan(ctx, grant.Read, project.Choice{})
+	plan, _, err := s.project.Plan(ctx, grant.Read, project.Choice{})
+	return plan, err
 }
 
 // Start implements pool.Lane.

@@ -22,8 +22,7 @@ func (p *Project) Program(path string, args ...string) *exec.Cmd {
 			cmd.Env = append(cmd.Env, variable)
 		}
 	}
-	cache, _ := os.UserCacheDir() // it has the SQL parser that the image's build compiled
-	cmd.Env = append(cmd.Env, "HOME="+p.Home, "XDG_CACHE_HOME="+cache, "DBTBOX_STATE_DIR="+p.State, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	cmd.Env = append(cmd.Env, "HOME="+p.Home, "DBTBOX_STATE_DIR="+p.State, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	cmd.Env = append(cmd.Env, p.Env...)
 	return cmd
 }

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dbt.cli.main import dbtRunner
+from dbt.flags import get_flags
 
 from dbtbox_worker import selection, tasks
 from dbtbox_worker.project import Project, click_command
 from dbtbox_worker.protocol import ExecuteReply, ExecuteRequest
 
 _NEEDS_NO_NODES = ("run-operation", "docs generate")
+# With one of these flags, which a variable can set too, a table is not all that its code gives.
+_NARROWING = ("DEFER", "EMPTY", "SAMPLE", "EVENT_TIME_START")
 
 
 def run(project: Project, args: ExecuteRequest) -> ExecuteReply:
@@ -42,7 +45,7 @@ def run(project: Project, args: ExecuteRequest) -> ExecuteReply:
     described = [tasks.describe(result, write=True) for result in results]
     touched = {entry["unique_id"] for entry in described if entry["status"] != "skipped"}
     fingerprints = {i: kept for i, kept in args["fingerprints"].items() if i not in touched}
-    if recorder:
+    if recorder and not any(getattr(get_flags(), flag, None) for flag in _NARROWING):
         with _fingerprinting(project):
             recorder.close(fingerprints, results)
     return {"success": outcome.success, "results": described, "fingerprints": fingerprints}
