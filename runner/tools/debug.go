@@ -1,7 +1,9 @@
 package tools
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -46,7 +48,7 @@ func runDebug(ctx context.Context, j *job.Job, _ *runner.DBTScope) (*debugOutput
 	}
 	reply, err := job.Ask(ctx, j, protocol.Debug, protocol.Nothing{})
 	if reply == nil || reply.Versions == nil {
-		return nil, err
+		return nil, cmp.Or(err, job.WrongShape(errors.New("it has no versions")))
 	}
 	c := reply.Connection
 	out := &debugOutput{

@@ -111,7 +111,7 @@ func (c command) arguments(ctx context.Context, b *job.Build) ([]string, error) 
 func copyState(ctx context.Context, b *job.Build, from string) (dir string, _ error) {
 	root, err := artifacts.OpenState(served(b), from)
 	if err != nil {
-		return "", fault.New(fault.InvalidParams, "--state can't be read: %v.", err)
+		return "", fault.New(fault.InvalidParams, "--state has no manifest: %v.", err)
 	}
 	defer root.Close()
 	for _, name := range artifacts.StateFiles {

@@ -318,3 +318,8 @@ def test_impact_of_a_var(built: Workshop, shop: Workshop) -> None:
     assert {"unique_id": "exposure.bikeshare.operations_dashboard", "distance": 2} in answer[
         "affected"
     ]
+
+
+def test_a_narrowed_build_gets_no_fingerprints(shop: Workshop) -> None:
+    shop.build("--empty")
+    assert not shop.fingerprints
