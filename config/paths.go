@@ -34,9 +34,7 @@ func absolute(path string) (string, error) {
 }
 
 // resolve makes path absolute, and resolves the links in as much of it as exists.
-func resolve(path string) (string, error) { return resolveAmong(hostpath.Projects{}, path) }
-
-func resolveAmong(projects hostpath.Projects, path string) (string, error) {
+func resolve(projects hostpath.Projects, path string) (string, error) {
 	path, err := absolute(path)
 	if err != nil {
 		return "", err
@@ -106,7 +104,7 @@ func (c *Config) resolveProjects() (err error) {
 	var projects hostpath.Projects
 	for range 2 {
 		for i, dir := range named {
-			if c.ProjectDirs[i], err = resolveAmong(projects, dir); err != nil {
+			if c.ProjectDirs[i], err = resolve(projects, dir); err != nil {
 				return fmt.Errorf("project_dir: %w", err)
 			}
 		}
@@ -130,11 +128,6 @@ func (c *Config) operatorsOwn(what, path string) (string, error) {
 	return classed.String(), nil
 }
 
-func (c *Config) outsideProjects(what, path string) error {
-	_, err := c.operatorsOwn(what, path)
-	return err
-}
-
 var profilesVariables = []string{"DBT_ENGINE_PROFILES_DIR", "DBT_PROFILES_DIR"}
 
 // loadEnvFile reads env_file. One in a project can neither be a link out of it, nor choose among the
@@ -150,7 +143,7 @@ func (c *Config) loadEnvFile() error {
 	projects := c.dbtProjects()
 	classed, err := projects.Classify(named)
 	if err == nil {
-		c.EnvFile, err = resolveAmong(projects, named)
+		c.EnvFile, err = resolve(projects, named)
 	}
 	if err != nil {
 		return fmt.Errorf("env_file: %w", err)
@@ -197,7 +190,7 @@ func (c *Config) checkDataDirs(served hostpath.Projects) error {
 		profilesDirs = append(profilesDirs, dir)
 	}
 	for _, dir := range profilesDirs {
-		if file, err := resolveAmong(served, filepath.Join(dir, "profiles.yml")); dir != "" && err == nil {
+		if file, err := resolve(served, filepath.Join(dir, "profiles.yml")); dir != "" && err == nil {
 			if _, err := os.Lstat(file); err == nil {
 				private = append(private, file)
 			}

@@ -31,12 +31,12 @@ func TestNoFileUsesALaterOnesNames(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, used := range file.Unresolved { //nolint:staticcheck // one file's own scope is all that is needed
+		for _, used := range file.Unresolved {
 			if from, ok := later[used.Name]; ok {
 				t.Errorf("%s uses %s of %s", name, used.Name, from)
 			}
 		}
-		for declared, object := range file.Scope.Objects { //nolint:staticcheck // as above
+		for declared, object := range file.Scope.Objects {
 			if object.Kind != ast.Pkg {
 				later[declared] = name
 			}
