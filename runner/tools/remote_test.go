@@ -47,6 +47,7 @@ func TestWhichLoginAJobGets(t *testing.T) {
 		{"reader", "dbt_show", `{"sql": "select 1", "target": "dev"}`, "secret-of-reader", ""},
 		{"reader", "dbt_show", `{"sql": "select 1", "target": "prod"}`, "", "Only the read_target"},
 		{"misspelt", "dbt_show", `{"sql": "select 1"}`, "", "Only the read_target"},
+		{"misspelt", "dbt_show", `{"sql": "select 1"}`, "", `lacks the read_target "misspelt"`},
 		{"browser", "dbt_show", `{"sql": "select 1"}`, "", "externalbrowser"},
 		{"reader", "dbt_run", `{}`, "secret-of-dev", ""},
 		{"", "dbt_run", `{"target": "prod"}`, "secret-of-prod", ""},

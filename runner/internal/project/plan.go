@@ -69,6 +69,9 @@ func (p *Project) Plan(ctx context.Context, purpose grant.Purpose, choice Choice
 		return nil, nil, fault.Wrap(fault.Denied, found.Refusal)
 	}
 	warnings = found.Warnings
+	if name := p.cfg.ReadTarget; name != "" && !plan.Grant.Write && !slices.Contains(prof.Targets(), name) {
+		warnings = append(warnings, fmt.Sprintf("This project's profile lacks the read_target %q, so this job uses the target %q.", name, plan.Grant.Target))
+	}
 	if plan.Target, err = render(prof, plan.Grant); err != nil {
 		return nil, warnings, ProfileFault(err)
 	}
@@ -84,8 +87,10 @@ func (p *Project) Plan(ctx context.Context, purpose grant.Purpose, choice Choice
 	plan.Claim, plan.Image = claim, p.cfg.Image.Recipe(plan.Target.Type)
 	warnings = slices.Concat(warnings, snap.Warnings, plan.Target.Warnings)
 	plan.Warehouse = warehouse.New(plan.Target, warehouse.Options{Grant: plan.Grant, Config: p.cfg, Lender: claim.Lender})
+	setup := plan.Warehouse.Setup()
+	setup.Write = plan.Grant.Write // it is in the key, so no parse crosses from a read to a build
 	plan.Input, err = parsecache.NewInput(plan.Image.Tag(), p.Dir, snap, protocol.Setup{
-		Profile: prof.Name, Target: plan.Target.Name, Vars: choice.Vars, Env: p.cfg.JobEnviron(), Warehouse: plan.Warehouse.Setup(),
+		Profile: prof.Name, Target: plan.Target.Name, Vars: choice.Vars, Env: p.cfg.JobEnviron(), Warehouse: setup,
 	})
 	if err == nil && plan.Grant.Write {
 		err = checkWhole(snap)

@@ -11,8 +11,8 @@ const (
 	minMasked = 4
 	// maxSearches bounds how many values are looked for in the project's names.
 	maxSearches = 100
-	// dbtWords begin ids, and name the tests that no file of a project's need mention.
-	dbtWords = "model seed snapshot source test unit_test operation function analysis macro"
+	// dbtWords are in ids and log lines, though no file of a project's need mention them.
+	dbtWords = "model seed snapshot source test unit_test operation function analysis macro successfully"
 )
 
 // privateValues are those that a job was given, and that no log or record may keep.

@@ -29,7 +29,7 @@ var harmless = []string{
 	// dbt's failures.
 	`Encountered an error( while running operation)?:`,
 	`(Runtime|Database|Compilation|Parsing|Dependency) Error( in [a-z_ ]+ NAME FILE)?`,
-	`(Failure|Warning) in [a-z_]+ NAME FILE`, `> (in|called by) [a-z_]+ NAME FILE`,
+	`(Failure|Warning|\[(ERROR|WARNING)\]:?) in [a-z_]+ NAME FILE`, `> (in|called by) [a-z_]+ NAME FILE`,
 	`Got \d+ results?, configured to (fail|warn) if [!=<>]+ ?\d+`, `actual differs from expected`,
 	`\w+ 'NAME' FILE depends on a (node|source) named 'NAME' which (was not found|is disabled)`,
 	`'NAME' is undefined`, `Required var 'NAME' not found`, `Env var required but not provided: 'NAME'`,
