@@ -63,6 +63,7 @@ func TestShareWaitsForAWriterAndSeesItsWork(t *testing.T) {
 			must(t, errors.Join(writer.Commit(), writer.Close()))
 		})
 		wantFolder(t, f.keep(f.Share(t.Context(), f.path, f.dst(), time.Minute)).dst, files{"": header + "new"})
+		synctest.Wait() // for the writer's Close to return
 	})
 }
 
@@ -78,6 +79,7 @@ func TestAWriterOutwaitsOurReadersAndAdmitsNoMore(t *testing.T) {
 			must(t, reader.Close())
 		})
 		f.checkout()
+		synctest.Wait() // for the reader's Close to return
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -61,16 +62,20 @@ func (l *fakeLane) Goal(context.Context) (g Goal[*member], _ error) {
 
 func (l *fakeLane) Tidy(context.Context) { l.with(func() { l.tidied++ }) }
 
+// members returns those that were started, once the pool is at rest.
+func (l *fakeLane) members() (all []*member) {
+	synctest.Wait()
+	l.with(func() { all = slices.Clone(l.started) })
+	return all
+}
+
 // open counts the members that were started and not closed.
 func (l *fakeLane) open() (n int) {
-	synctest.Wait()
-	l.with(func() {
-		for _, m := range l.started {
-			if !m.closed.Load() {
-				n++
-			}
+	for _, m := range l.members() {
+		if !m.closed.Load() {
+			n++
 		}
-	})
+	}
 	return n
 }
 
@@ -173,8 +178,8 @@ func TestMembersFollowTheGoalWithoutBeingReplaced(t *testing.T) {
 		time.Sleep(2 * startTime)
 		lane.with(func() { lane.key = "edited" })
 		time.Sleep(2 * startTime)
-		if m := claim(t, p, lane, "edited"); m.key.Load() != "edited" || len(lane.started) != roomy.Size {
-			t.Errorf("prepared for %v, after %d starts", m.key.Load(), len(lane.started))
+		if m := claim(t, p, lane, "edited"); m.key.Load() != "edited" || len(lane.members()) != roomy.Size {
+			t.Errorf("prepared for %v, after %d starts", m.key.Load(), len(lane.members()))
 		}
 	})
 }
@@ -184,7 +189,7 @@ func TestADeadMemberIsNeverHandedOut(t *testing.T) {
 		p.Wake(lane)
 		time.Sleep(2 * startTime)
 		synctest.Wait()
-		for _, m := range lane.started {
+		for _, m := range lane.members() {
 			m.dead.Store(true)
 		}
 		if _, ok := p.Claim(t.Context(), lane, "first"); ok {
