@@ -83,7 +83,7 @@ func TestAnInvocationGivesTheSameConfigurationElsewhere(t *testing.T) {
 	for name, value := range given {
 		t.Setenv(name, value)
 	}
-	want, flags, err := loadWithFlags(t, "--target", "prod", "--env-file", "../values.env", "--timeout", "90")
+	want, flags, err := loadWithFlags(t, "--target", "prod", "--env-file", "../values.env", "--timeout", "90", "--connect")
 	if err != nil {
 		t.Fatal(err)
 	}

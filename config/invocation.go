@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"os"
+	"reflect"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -51,10 +52,13 @@ func (c *Config) StdioInvocation(flags *pflag.FlagSet) (Invocation, error) {
 					return Invocation{}, err
 				}
 			}
-			if s.Flag != "" {
-				inv.Flags = append(inv.Flags, "--"+s.Flag, value)
-			} else {
+			switch {
+			case s.Flag == "":
 				inv.Env[s.Variable()] = value
+			case s.typ.Kind() == reflect.Bool: // such a flag takes no second word
+				inv.Flags = append(inv.Flags, "--"+s.Flag+"="+value)
+			default:
+				inv.Flags = append(inv.Flags, "--"+s.Flag, value)
 			}
 		}
 	}

@@ -33,6 +33,7 @@ var settingFlags = map[string]struct{ name, shorthand string }{
 	"project_dir":  {name: "project-dir"},
 	"profiles_dir": {name: "profiles-dir"},
 	"target":       {name: "target", shorthand: "t"},
+	"connect":      {name: "connect"},
 	"state_dir":    {name: "state-dir"},
 	"env.allow":    {name: "env"},
 	"env_file":     {name: "env-file"},
@@ -69,6 +70,8 @@ func AddFlags(flags *pflag.FlagSet) {
 		case s.Flag == "":
 		case s.typ.Kind() == reflect.Slice:
 			flags.StringArrayP(s.Flag, s.shorthand, nil, s.Help) // not StringSlice: a path may hold commas
+		case s.typ.Kind() == reflect.Bool:
+			flags.BoolP(s.Flag, s.shorthand, false, s.Help)
 		default:
 			flags.StringP(s.Flag, s.shorthand, s.Default, s.Help)
 		}

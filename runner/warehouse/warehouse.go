@@ -4,6 +4,7 @@ package warehouse
 
 import (
 	"context"
+	"errors"
 	"net"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/dbtbox/dbtbox/config/profile"
 	"github.com/dbtbox/dbtbox/runner/duckfile"
 	"github.com/dbtbox/dbtbox/runner/internal/box"
+	"github.com/dbtbox/dbtbox/runner/internal/connector"
 	"github.com/dbtbox/dbtbox/runner/internal/grant"
 	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/internal/untrusted"
@@ -80,6 +82,7 @@ type Options struct {
 func New(target *profile.Target, opts Options) Warehouse {
 	cfg := *opts.Config
 	cfg.Target = target.Name // it has been chosen
+	cfg.Connect = false      // a connector needs a runner
 	request := grant.Request{Config: &cfg}
 	if opts.Write {
 		request.Purpose = grant.Build
@@ -119,6 +122,11 @@ type job struct {
 	folders Folders
 }
 
+func (j *job) Connector(context.Context, connector.Login) (*connector.Connector, error) {
+	return nil, errors.ErrUnsupported
+}
+
 func (j *job) Folders() (box.Folders, error) { return box.Folders(j.folders), nil }
+func (j *job) ID() string                    { return "" }
 func (j *job) Abort(error)                   {}
 func (j *job) Scrub(text string) string      { return j.Text(untrusted.Operator, untrusted.FromJob(text)) }

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"context"
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
@@ -14,6 +15,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -21,7 +23,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -37,27 +38,39 @@ type snowflake struct {
 	*httptest.Server
 	unlisted string // where the front sends a query that says "elsewhere"
 
-	mu     sync.Mutex
-	logins []string // user and method
+	mu      sync.Mutex
+	logins  []string // user and method
+	queries []snowflakeRequest
+	// intercept, if set, may answer a request in fakesnow's place.
+	intercept func(w http.ResponseWriter, r *http.Request, request snowflakeRequest) bool
+}
+
+type snowflakeRequest struct {
+	SQLText          string
+	DescribeOnly     bool
+	Parameters, Data map[string]any
 }
 
 func startSnowflake(t *testing.T) *snowflake {
 	s := &snowflake{unlisted: serveUnlisted(t)}
-	back := httputil.NewSingleHostReverseProxy(startFakesnow(t))
+	back := startFakesnow(t)
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
-		var request struct {
-			SQLText string
-			Data    map[string]any
-		}
+		var request snowflakeRequest
 		if plain, err := gzip.NewReader(bytes.NewReader(body)); err == nil {
 			_ = json.NewDecoder(plain).Decode(&request) // fakesnow answers what is not JSON
 		}
+		s.mu.Lock()
 		if user, ok := request.Data["LOGIN_NAME"]; ok {
-			s.mu.Lock()
 			s.logins = append(s.logins, fmt.Sprint(user, " ", request.Data["AUTHENTICATOR"], " ", request.Data["PASSWORD"]))
-			s.mu.Unlock()
+		} else if r.URL.Path == "/queries/v1/query-request" {
+			s.queries = append(s.queries, request)
+		}
+		intercept := s.intercept
+		s.mu.Unlock()
+		if intercept != nil && intercept(w, r, request) {
+			return
 		}
 		if strings.Contains(request.SQLText, "elsewhere") {
 			http.Redirect(w, r, "http://"+s.unlisted, http.StatusTemporaryRedirect)
@@ -69,20 +82,23 @@ func startSnowflake(t *testing.T) *snowflake {
 	return s
 }
 
-func startFakesnow(t *testing.T) *url.URL {
+// startFakesnow runs the emulator with no network, and returns the way to its socket.
+func startFakesnow(t *testing.T) http.Handler {
 	venv := harness.InRepository(".tools/fakesnow-" + fakesnowVersion)
 	if _, err := os.Stat(venv + "/bin/fakesnow"); err != nil {
 		for _, command := range [][]string{
 			{"python3", "-m", "venv", "--clear", venv},
 			// fakesnow imports a module that version 5 of the connector lacks.
-			{venv + "/bin/pip", "install", "--quiet", "--no-compile", "fakesnow[server]==" + fakesnowVersion, "snowflake-connector-python<5"},
+			{venv + "/bin/pip", "install", "--quiet", "--no-compile", "--only-binary=:all:", "fakesnow[server]==" + fakesnowVersion, "snowflake-connector-python<5"},
 		} {
 			if out, err := exec.Command(command[0], command[1:]...).CombinedOutput(); err != nil {
 				t.Fatalf("install fakesnow: %v\n%s", err, out)
 			}
 		}
 	}
-	server := exec.CommandContext(t.Context(), venv+"/bin/python", "-m", "uvicorn", "fakesnow.server:app", "--host=127.0.0.1", "--port=0", "--no-access-log")
+	socket := filepath.Join(t.TempDir(), "s")
+	server := exec.CommandContext(t.Context(), "unshare", "--map-root-user", "--net",
+		venv+"/bin/python", "-m", "uvicorn", "fakesnow.server:app", "--uds="+socket, "--no-access-log")
 	log, err := server.StderrPipe()
 	if err == nil {
 		err = server.Start()
@@ -91,15 +107,29 @@ func startFakesnow(t *testing.T) *url.URL {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = server.Wait() }) // the test's context has killed it
-	for lines, address := bufio.NewScanner(log), regexp.MustCompile(`127\.0\.0\.1:\d+`); lines.Scan(); {
-		if host := address.FindString(lines.Text()); host != "" {
+	for lines := bufio.NewScanner(log); lines.Scan(); {
+		if strings.Contains(lines.Text(), socket) {
 			go func() { _, _ = io.Copy(io.Discard, log) }()
-			return &url.URL{Scheme: "http", Host: host}
+			back := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "fakesnow"})
+			back.Transport = &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+				return new(net.Dialer).DialContext(ctx, "unix", socket)
+			}}
+			back.ModifyResponse = typeUnions
+			return back
 		}
 		t.Log(lines.Text())
 	}
 	t.Fatal("fakesnow did not start")
 	return nil
+}
+
+// typeUnions fills a gap in fakesnow, which gives a union no type of statement. It makes that SELECT.
+func typeUnions(r *http.Response) error {
+	body, err := io.ReadAll(r.Body)
+	body = bytes.Replace(body, []byte(`"statementTypeId":0`), []byte(`"statementTypeId":4096`), 1)
+	r.Header.Del("Content-Length")
+	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	return err
 }
 
 func (s *snowflake) target(name, fields string) string {

@@ -120,10 +120,10 @@ func (e *exam) checkParse(ctx context.Context, project runner.Survey) Check {
 }
 
 func (e *exam) checkConnection(ctx context.Context, project runner.Survey, target *profile.Target) Check {
-	if target.Remote != nil && e.runner.Config.ReadTarget == "" {
+	if target.Remote != nil && e.runner.Config.ReadTarget == "" && !e.runner.Config.Connect {
 		return Check{
 			Name: "connection", Status: Warning, Detail: "Agents have no login for " + target.Type + ", so they get only the tools that need no warehouse.",
-			Fix: "Add a target whose role can't write to the profile, and name it in the setting read_target.",
+			Fix: "Add a target whose role can't write to the profile, and name it in the setting read_target. On Snowflake, --connect lets them use your own login, guarded.",
 		}
 	}
 	result, err := e.run(ctx, "dbt_debug", project)

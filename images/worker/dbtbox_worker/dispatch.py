@@ -24,7 +24,14 @@ from dbtbox_worker.ops import (
     test,
 )
 from dbtbox_worker.project import Project
-from dbtbox_worker.protocol import OPERATIONS, DepsReply, DepsRequest, Handlers
+from dbtbox_worker.protocol import (
+    OPERATIONS,
+    ConnectRequest,
+    DepsReply,
+    DepsRequest,
+    Handlers,
+    Nothing,
+)
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
@@ -41,6 +48,7 @@ class Dispatcher:
             "load": self.loader.load,
             "save": self.loader.save,
             "warm": self.loader.warm,
+            "connect": self._connect,
             "deps": self._deps,
             "column_lineage": self._on_project(column_lineage.run),
             "columns": self._on_project(columns.run),
@@ -74,6 +82,11 @@ class Dispatcher:
                 project.warehouse.release()
 
         return handle
+
+    def _connect(self, args: ConnectRequest) -> Nothing:
+        from dbtbox_worker.connector import server  # no job needs its imports
+
+        server.serve(self._link, args)
 
     def _deps(self, args: DepsRequest) -> DepsReply:
         from dbtbox_worker import deps  # no other job needs its imports

@@ -15,6 +15,13 @@ def write(folder: str, name: str, target: str, fields: Json) -> None:
         json.dump({name: _literal(profile)}, file, ensure_ascii=False)
 
 
+def credentials(kind: Any, fields: Json) -> Any:
+    """Return a profile entry as an adapter's class of credentials."""
+    own = kind.translate_aliases({k: v for k, v in fields.items() if k not in ("type", "threads")})
+    kind.validate(own)
+    return kind.from_dict(own)
+
+
 def _literal(value: Any) -> Any:
     """Keep dbt from rendering, a second time, values that the host has rendered."""
     if isinstance(value, dict):

@@ -76,6 +76,13 @@ class CompileReply(TypedDict):
     needs_connection: list[str]
 
 
+class ConnectRequest(TypedDict):
+    scratch_dir: str
+    secrets: list[str]
+    max_rows: int
+    max_bytes: int
+
+
 class Nothing(TypedDict):
     pass
 
@@ -382,6 +389,7 @@ class Handlers(TypedDict):
     column_lineage: Callable[[ColumnLineageRequest], ColumnLineageReply]
     columns: Callable[[ColumnsRequest], ColumnsReply]
     compile: Callable[[CompileRequest], CompileReply]
+    connect: Callable[[ConnectRequest], Nothing]
     debug: Callable[[Nothing], DebugReply]
     deps: Callable[[DepsRequest], DepsReply]
     diff: Callable[[DiffRequest], DiffReply]
@@ -405,6 +413,7 @@ OPERATIONS: dict[str, tuple[str, type]] = {
     "column_lineage": ("Read", ColumnLineageRequest),
     "columns": ("Read", ColumnsRequest),
     "compile": ("Read", CompileRequest),
+    "connect": ("Hold", ConnectRequest),
     "debug": ("Read", Nothing),
     "deps": ("Write", DepsRequest),
     "diff": ("Read", DiffRequest),

@@ -41,6 +41,8 @@ const (
 	Build
 	// Install is an EXECUTION job that fetches packages.
 	Install
+	// Connect is no job: it holds a login for READ_ONLY jobs.
+	Connect
 )
 
 // A Request is all that a grant depends on.
@@ -68,6 +70,8 @@ type Grant struct {
 	Write bool
 	// Login lets the container hold the target's credentials, if no gateway can hold them for it.
 	Login bool
+	// Connect lets the job use the target's login through a connector, where its warehouse has one.
+	Connect bool
 	// Services are those that the job's requests may get.
 	Services protocol.Services
 	// Reuse lets the job have a container that waited, and a parse that builds on earlier files.
@@ -98,6 +102,12 @@ func For(r Request) (Grant, error) {
 		return g, nil
 	}
 
+	if r.Purpose == Connect {
+		g.Login, g.Services = true, protocol.Warehouse // and no mount at all
+		g.MemorySetting, g.Box.Limits.Memory = "limits.memory", int64(cfg.Limits.Memory)
+		return g, nil
+	}
+
 	usual := cmp.Or(cfg.Target, r.DefaultTarget)
 	allowed := append([]string{usual}, cfg.Targets...)
 	if g.Target = cmp.Or(r.Target, usual); !slices.Contains(allowed, g.Target) {
@@ -116,7 +126,7 @@ func For(r Request) (Grant, error) {
 		g.Target, g.InPlaceOf = cfg.ReadTarget, usual
 	}
 	g.Login = g.Target != "" && g.Target == cfg.ReadTarget
-	g.Reuse = true
+	g.Connect, g.Reuse = cfg.Connect, true
 	g.MemorySetting, g.Box.Limits.Memory = "limits.memory", int64(cfg.Limits.Memory)
 	return g, nil
 }

@@ -41,6 +41,8 @@ func TestAGrantIsExactlyThis(t *testing.T) {
 	build.Box.Outputs = []string{"target", "spill"}
 	install := Grant{Services: protocol.Packages, Timeout: 24 * time.Hour, MemorySetting: "limits.execution_memory", Box: spec(2)}
 	install.Box.Mounts, install.Box.Links = nil, nil
+	connector := Grant{Login: true, Services: protocol.Warehouse, Timeout: 24 * time.Hour, MemorySetting: "limits.memory", Box: spec(1)}
+	connector.Box.Mounts, connector.Box.Links = nil, nil
 	but := func(g Grant, change func(*Grant)) Grant {
 		change(&g)
 		return g
@@ -50,11 +52,14 @@ func TestAGrantIsExactlyThis(t *testing.T) {
 		purpose           Purpose
 		asked, readTarget string
 		want              Grant
-		denied            bool
+		connect, denied   bool
 	}{
 		"a read":                         {want: read},
 		"a build":                        {purpose: Build, want: build},
 		"an install":                     {purpose: Install, asked: "prod", want: install},
+		"a connector":                    {purpose: Connect, connect: true, want: connector},
+		"a read that may connect":        {connect: true, want: but(read, func(g *Grant) { g.Connect = true })},
+		"a build beside that":            {purpose: Build, connect: true, want: build},
 		"an allowed target":              {asked: "ci", want: but(read, func(g *Grant) { g.Target = "ci" })},
 		"a read of another target":       {asked: "prod", denied: true},
 		"a build of another target":      {purpose: Build, asked: "prod", denied: true},
@@ -64,7 +69,7 @@ func TestAGrantIsExactlyThis(t *testing.T) {
 		"a build beside a read_target":   {purpose: Build, readTarget: "agent", want: build},
 	} {
 		t.Run(name, func(t *testing.T) {
-			cfg := &config.Config{Targets: []string{"ci"}, ReadTarget: tt.readTarget}
+			cfg := &config.Config{Targets: []string{"ci"}, ReadTarget: tt.readTarget, Connect: tt.connect}
 			cfg.Engine.Runtime = "runsc"
 			cfg.Limits.Memory, cfg.Limits.ExecutionMemory, cfg.Limits.Scratch, cfg.Limits.CPUs, cfg.Limits.Processes = 1, 2, 3, 4, 5
 			got, err := For(Request{

@@ -8,16 +8,15 @@ import (
 	"sync"
 
 	"github.com/dbtbox/dbtbox/runner/internal/box"
-	"github.com/dbtbox/dbtbox/runner/internal/untrusted"
+	"github.com/dbtbox/dbtbox/runner/internal/connector"
 	"github.com/dbtbox/dbtbox/runner/internal/warehouse"
 	"github.com/dbtbox/dbtbox/runner/internal/worker"
 )
 
 // A session is a job's container, and its access to the warehouse once dbt has asked for that.
 type session struct {
+	job         *Job
 	worker      *worker.Worker
-	warehouse   warehouse.Warehouse
-	screen      *untrusted.Screen
 	loaded      bool
 	interrupted bool // the container did not get to finish a request
 
@@ -42,7 +41,7 @@ func (j *Job) open(ctx context.Context) (*session, error) {
 		if err != nil {
 			return nil, err
 		}
-		j.session = &session{worker: w, warehouse: plan.Warehouse, screen: out.Screen}
+		j.session = &session{job: j, worker: w}
 		j.session.ctx, j.session.cancel = context.WithCancelCause(ctx)
 		j.shared.Log.Debug("job has its container", "job", j.ID(), "container", w.Box().ID())
 		for _, warning := range w.Box().Warnings() {
@@ -93,11 +92,19 @@ func (j *Job) endSession() {
 	}
 }
 
+// ID implements warehouse.Job.
+func (s *session) ID() string { return s.job.ID() }
+
+// Connector implements warehouse.Job.
+func (s *session) Connector(ctx context.Context, login connector.Login) (*connector.Connector, error) {
+	return s.job.shared.Supply.Connector(ctx, s.job.terms.Project, s.job.plan, login)
+}
+
 // Folders implements warehouse.Job.
 func (s *session) Folders() (box.Folders, error) { return box.Shared(s.worker.Box()) }
 
 // Conceal implements warehouse.Job.
-func (s *session) Conceal(secrets ...string) { s.screen.Conceal(secrets...) }
+func (s *session) Conceal(secrets ...string) { s.job.terms.Transcript.Screen.Conceal(secrets...) }
 
 // Abort implements warehouse.Job.
 func (s *session) Abort(cause error) { s.cancel(cause) }
@@ -120,7 +127,7 @@ func (s *session) current(open bool) warehouse.Access {
 	defer s.mu.Unlock()
 	if open && !s.opened {
 		s.opened = true
-		s.access, s.openErr = s.warehouse.Open(s.ctx, s)
+		s.access, s.openErr = s.job.plan.Warehouse.Open(s.ctx, s)
 	}
 	return s.access
 }

@@ -11,7 +11,7 @@ type Setup struct {
 
 // A WarehouseSetup is the worker's view of a warehouse. It holds no secret.
 type WarehouseSetup struct {
-	Kind    string         `json:"kind"` // "duckdb", "postgres" or "remote"
+	Kind    string         `json:"kind"` // "duckdb", "postgres", "remote" or "connected"
 	Write   bool           `json:"write"`
 	Profile map[string]any `json:"profile"`
 	// Ports has the loopback port in the container for each of the warehouse's services.

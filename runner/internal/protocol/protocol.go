@@ -44,6 +44,8 @@ type (
 	Read[Request, Reply any] struct{ Op }
 	// A Write is for an EXECUTION job.
 	Write[Request, Reply any] struct{ Op }
+	// A Hold is for a container that serves no job, and lasts as long as that does.
+	Hold[Request, Reply any] struct{ Op }
 )
 
 // The operations.
@@ -70,6 +72,8 @@ var (
 
 	Deps    = Write[DepsRequest, DepsReply]{Op{"deps", Packages}}
 	Execute = Write[ExecuteRequest, ExecuteReply]{Op{"execute", Warehouse}}
+
+	Connect = Hold[ConnectRequest, Nothing]{Op{"connect", Warehouse}}
 )
 
 func lookup[Request, Reply any](name string) Lookup[Request, Reply] {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/dbtbox/dbtbox/config"
 	"github.com/dbtbox/dbtbox/images"
+	"github.com/dbtbox/dbtbox/runner/internal/connector"
+	"github.com/dbtbox/dbtbox/runner/internal/grant"
 	"github.com/dbtbox/dbtbox/runner/internal/parsecache"
 	"github.com/dbtbox/dbtbox/runner/internal/project"
 	"github.com/dbtbox/dbtbox/runner/internal/protocol"
@@ -43,9 +45,10 @@ type Options struct {
 // A Supply is safe for concurrent use.
 type Supply struct {
 	Options
-	pool   *pool.Pool[*worker.Worker]
-	stocks map[*project.Project]*stock
-	builds builds
+	pool       *pool.Pool[*worker.Worker]
+	stocks     map[*project.Project]*stock
+	builds     builds
+	connectors connector.Set
 
 	ctx    context.Context // ends when the supply closes
 	cancel context.CancelFunc
@@ -85,6 +88,18 @@ func (s *Supply) Take(ctx context.Context, p *project.Project, plan *project.Pla
 	return s.Start(ctx, Order{Grant: plan.Grant, Image: plan.Image, Claim: plan.Claim, Progress: progress})
 }
 
+// Connector returns the connector of a plan's target, once that has logged in.
+func (s *Supply) Connector(ctx context.Context, p *project.Project, plan *project.Plan, login connector.Login) (*connector.Connector, error) {
+	g, err := grant.For(grant.Request{Config: s.Config, Purpose: grant.Connect})
+	if err != nil {
+		return nil, err
+	}
+	order := Order{Grant: g, Image: plan.Image, Claim: plan.Claim, Progress: func(protocol.Event) {}}
+	return s.connectors.Get(ctx, p.Dir+"\x00"+plan.Target.Name, login, func(ctx context.Context) (*worker.Worker, error) {
+		return s.Start(ctx, order)
+	})
+}
+
 // Discard removes a container in the background, since that takes longer than most jobs.
 func (s *Supply) Discard(w *worker.Worker) { s.chores.Go(w.Close) }
 
@@ -108,5 +123,6 @@ func (s *Supply) Sweep(claim *state.Claim) error {
 func (s *Supply) Close() {
 	s.cancel()
 	s.pool.Close()
+	s.connectors.Close()
 	s.chores.Wait()
 }

@@ -62,14 +62,25 @@ func (r *remote) Open(_ context.Context, job Job) (Access, error) {
 	if !r.opts.Login {
 		return nil, r.noLogin()
 	}
+	access, secrets, err := r.logIn()
+	if err != nil {
+		return nil, err
+	}
+	job.Conceal(secrets...)
+	access.abort = job.Abort
+	return access, nil
+}
+
+// logIn reads the target's credentials, for the container that is to hold them.
+func (r *remote) logIn() (_ *remoteAccess, secrets []string, _ error) {
 	keyDir := path.Join(sandbox.ScratchDir, "keys")
 	login, err := r.target.Remote.Login(keyDir)
 	if err != nil { // its outer layer names the profile's place on the host
-		return nil, fault.New(fault.Unavailable, "A job can't log in with the target %q: %v.", r.target.Name, errors.Unwrap(err))
+		return nil, nil, fault.New(fault.Unavailable, "A job can't log in with the target %q: %v.", r.target.Name, errors.Unwrap(err))
 	}
 	proxy, err := egress.New(slices.Concat(login.Hosts, r.opts.Config.Egress.WarehouseHosts))
 	if err != nil {
-		return nil, fault.New(fault.Unavailable, "egress.warehouse_hosts: %v.", err)
+		return nil, nil, fault.New(fault.Unavailable, "egress.warehouse_hosts: %v.", err)
 	}
 	fields := login.Fields
 	if r.target.Type == "duckdb" {
@@ -77,24 +88,30 @@ func (r *remote) Open(_ context.Context, job Job) (Access, error) {
 	}
 	message, err := json.Marshal(map[string]any{"profile": fields, "key_dir": keyDir, "keys": login.Files, "hosts": login.Hosts})
 	if err != nil {
-		return nil, fault.New(fault.Unavailable, "The target %q holds a value that can't be sent to a job, such as .inf or .nan.", r.target.Name)
+		return nil, nil, fault.New(fault.Unavailable, "The target %q holds a value that can't be sent to a job, such as .inf or .nan.", r.target.Name)
 	}
-	job.Conceal(login.Secrets...)
-	return &remoteAccess{Proxy: proxy, login: message, job: job, write: r.opts.Write, refusals: map[string]int{}}, nil
+	return &remoteAccess{Proxy: proxy, login: message, write: r.opts.Write, refusals: map[string]int{}}, login.Secrets, nil
 }
 
 func (r *remote) noLogin() error {
 	e := fault.New(fault.Unavailable, "This needs a connection to %s, and a READ_ONLY job gets no login for the target %q.", r.target.Type, r.target.Name)
-	if name := r.opts.Config.ReadTarget; name != "" {
-		return e.WithHint("Only the read_target %q has one. Leave `target` out; and the operator can check that this project's profile has that target.", name)
+	if hasGuard(r.target.Type) {
+		return e.WithHint("The operator can give --connect, which guards each statement and keeps the login from jobs. %s", r.readTargetHint())
 	}
-	return e.WithHint("The operator can set read_target to a target whose role can't write. ls, parse, search, lineage, impact, describe and most of compile work without one.")
+	return e.WithHint("%s", r.readTargetHint())
+}
+
+func (r *remote) readTargetHint() string {
+	if name := r.opts.Config.ReadTarget; name != "" {
+		return fmt.Sprintf("Only the read_target %q has one. Leave `target` out; and the operator can check that this project's profile has that target.", name)
+	}
+	return "The operator can set read_target to a target whose role can't write. ls, parse, search, lineage, impact, describe and most of compile work without one."
 }
 
 type remoteAccess struct {
 	*egress.Proxy
 	login []byte
-	job   Job
+	abort func(cause error)
 	write bool
 
 	mu       sync.Mutex
@@ -126,7 +143,7 @@ func (a *remoteAccess) ended(err error) {
 			continue
 		}
 		if a.refusals[host]++; a.refusals[host] == maxRefusals {
-			a.job.Abort(untrusted.Errorf(fault.Unavailable, "The warehouse's driver keeps asking for %s, which this job may not reach.", untrusted.FromJob(host)).
+			a.abort(untrusted.Errorf(fault.Unavailable, "The warehouse's driver keeps asking for %s, which this job may not reach.", untrusted.FromJob(host)).
 				WithHint("If the warehouse needs it, the operator can add it to egress.warehouse_hosts."))
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/dbtbox/dbtbox/config/profile"
 	"github.com/dbtbox/dbtbox/runner/duckfile"
 	"github.com/dbtbox/dbtbox/runner/internal/box"
+	"github.com/dbtbox/dbtbox/runner/internal/connector"
 	"github.com/dbtbox/dbtbox/runner/internal/grant"
 	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 )
@@ -31,6 +32,10 @@ type Warehouse interface {
 
 // A Job is what a warehouse may need of the job that it serves.
 type Job interface {
+	// ID names the job in results and records.
+	ID() string
+	// Connector returns the connector of the job's target, once that has logged in.
+	Connector(ctx context.Context, login connector.Login) (*connector.Connector, error)
 	// Folders returns the host's side of the container's mounts.
 	Folders() (box.Folders, error)
 	// Conceal is told of each credential before the container is.
@@ -65,6 +70,8 @@ func New(target *profile.Target, opts Options) Warehouse {
 		return newDuckDB(target, opts)
 	case target.Postgres != nil:
 		return newPostgres(target, opts)
+	case opts.Connect && hasGuard(target.Type):
+		return &connected{remote{target: target, opts: opts}}
 	}
 	return &remote{target: target, opts: opts}
 }

@@ -19,6 +19,10 @@ def new(setup: WarehouseSetup, link: Link) -> Warehouse:
             from dbtbox_worker.warehouse.postgres import Postgres
 
             return Postgres(setup, link)
+        case "connected":
+            from dbtbox_worker.warehouse.connected import Connected
+
+            return Connected(setup, link)
         case _ if setup["profile"]["type"] == "duckdb":
             from dbtbox_worker.warehouse.remote_duckdb import RemoteDuckDB
 

@@ -1,11 +1,6 @@
 """A warehouse with no gateway. dbt parses with placeholders, and logs in when it first connects."""
 
-import base64
-import json
-import os
-from pathlib import Path
-
-from dbtbox_worker import profile, tunnel, values
+from dbtbox_worker import login, profile, values
 from dbtbox_worker.link import Json
 from dbtbox_worker.values import Table
 from dbtbox_worker.warehouse.base import Warehouse
@@ -18,27 +13,14 @@ class Remote(Warehouse):
     """Snowflake, BigQuery, Databricks, Redshift, or an adapter that dbtbox doesn't know."""
 
     def _acquired(self) -> None:
-        with self._link.dial("login") as stream, stream.makefile("rb") as message:
-            login = json.load(message)
-        for name, content in login["keys"].items():
-            os.makedirs(login["key_dir"], exist_ok=True)
-            Path(login["key_dir"], name).write_bytes(base64.b64decode(content))
-        # Snowflake's driver would look for each cloud's metadata service.
-        os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
-        tunnel.forward(self._link, [host for host in login["hosts"] if not host.startswith("*")])
-        self._log_in(login["profile"], tunnel.open_proxy(self._link))
+        self._log_in(*login.receive(self._link))
 
     def _log_in(self, fields: Json, proxy: str) -> None:
         config = self._adapter.config
         # A command that writes reads the profile again.
         profile.write(config.args.PROFILES_DIR, config.profile_name, config.target_name, fields)
-        kind = type(config.credentials)
-        own = kind.translate_aliases(
-            {k: v for k, v in fields.items() if k not in ("type", "threads")}
-        )
-        kind.validate(own)
         # In place, since the adapter and its connections already hold the object.
-        config.credentials.__dict__ = vars(kind.from_dict(own))
+        config.credentials.__dict__ = vars(profile.credentials(type(config.credentials), fields))
 
     def _fetch(self, sql: str, limit: int) -> Table:
         from dbtbox_worker.sql.dialects import dialect_for  # sqlglot is slow to import

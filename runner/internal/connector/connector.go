@@ -1,0 +1,167 @@
+// Package connector keeps the containers that hold a warehouse's login for READ_ONLY jobs, and
+// carries the jobs' statements to them. A connector has no file of a project's, and no job can
+// change its session, so one serves every job on its target.
+//
+// The guard is in the container, beside the driver. This package never reads a statement or a row.
+package connector
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
+	"github.com/dbtbox/dbtbox/runner/internal/untrusted"
+	"github.com/dbtbox/dbtbox/runner/internal/worker"
+	"github.com/dbtbox/dbtbox/sandbox"
+	"github.com/dbtbox/dbtbox/sandbox/wire"
+)
+
+const (
+	// maxRows and maxBytes bound the result of one statement.
+	maxRows  = 100_000
+	maxBytes = 16 << 20
+	// life bounds a container whose owner hangs.
+	life = 24 * time.Hour
+	// loginWait bounds a login, since drivers retry an unreachable warehouse for minutes.
+	loginWait = 30 * time.Second
+	// cancelWait is how long a warehouse gets to confirm that it has stopped a statement.
+	cancelWait = 3 * time.Second
+
+	// clientService is a stream on which the container waits for one statement.
+	clientService = "client"
+)
+
+// A Login is what a connector is started with.
+type Login struct {
+	// Key changes whenever the credentials or their hosts do.
+	Key string
+	// Secrets are masked in all that the connector says.
+	Secrets []string
+	// Services returns what hands the container its login and leads it to the warehouse's hosts.
+	Services func(abort func(cause error)) wire.Handler
+}
+
+// A Start starts a connector's container.
+type Start func(context.Context) (*worker.Worker, error)
+
+// A Statement is one request of a job's. Only its SQL is the job's to choose.
+type Statement struct {
+	SQL string `json:"sql"`
+	// Tag marks the query in the warehouse's history.
+	Tag     string `json:"tag"`
+	Timeout int    `json:"timeout"` // in seconds
+}
+
+// A Connector is one container. It is safe for concurrent use.
+type Connector struct {
+	key     string
+	ctx     context.Context // ends, with a fault, when the connector does
+	cancel  context.CancelCauseFunc
+	ready   chan struct{} // closed once it has logged in
+	waiting chan stream
+	// turnedDown is set if its login failed.
+	turnedDown atomic.Bool
+}
+
+// A stream stays open until done is closed.
+type stream struct {
+	net.Conn
+	done chan struct{}
+}
+
+// run returns when the container is gone.
+func (c *Connector) run(login Login, start Start) {
+	ctx, cancel := context.WithTimeout(c.ctx, life)
+	defer cancel()
+	w, err := start(ctx)
+	if err != nil {
+		c.cancel(err)
+		return
+	}
+	defer w.Close()
+
+	slow := time.AfterFunc(loginWait, func() {
+		c.cancel(fault.New(fault.Unavailable, "The warehouse did not answer a login within %v.", loginWait).
+			WithHint("Check the profile's account and host, and this machine's network."))
+	})
+	defer slow.Stop()
+	loggedIn := sync.OnceFunc(func() {
+		slow.Stop()
+		close(c.ready)
+	})
+	others := login.Services(c.cancel)
+	request := protocol.ConnectRequest{ScratchDir: sandbox.ScratchDir, Secrets: login.Secrets, MaxRows: maxRows, MaxBytes: maxBytes}
+	_, err = w.Ask(ctx, protocol.Connect.Op, request, worker.Hooks{Serve: func(ctx context.Context, service string, conn net.Conn) {
+		if service != clientService {
+			others(ctx, service, conn)
+			return
+		}
+		loggedIn()
+		s := stream{conn, make(chan struct{})}
+		select {
+		case c.waiting <- s:
+			<-s.done
+		case <-ctx.Done():
+		}
+	}})
+	err = ended(err, login.Secrets)
+	c.turnedDown.Store(!errors.Is(err, errLost))
+	c.cancel(err)
+}
+
+// ended describes the end of a connector. The job's own screen must not learn the secrets, so they
+// are masked here.
+func ended(err error, secrets []string) error {
+	e, ok := errors.AsType[*fault.Error](err)
+	if !ok || !e.FromJob {
+		return errLost
+	}
+	screen := untrusted.NewScreen(nil, nil)
+	screen.Conceal(secrets...)
+	cause := untrusted.FromJob(screen.Text(untrusted.Agent, untrusted.Message(e)))
+	return untrusted.Errorf(fault.Unavailable, "The login to the warehouse failed: %s", cause)
+}
+
+var errLost = fault.New(fault.Unavailable, "The container that holds the warehouse's login has ended.").
+	WithHint("Try again: a new one is started.")
+
+// Run returns the container's reply to a statement, which is one line. If ctx ends first, it has
+// the warehouse stop the statement.
+func (c *Connector) Run(ctx context.Context, statement Statement) ([]byte, error) {
+	var s stream
+	select {
+	case s = <-c.waiting:
+		defer close(s.done)
+	case <-c.ctx.Done():
+		return nil, context.Cause(c.ctx)
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	if err := json.NewEncoder(s).Encode(statement); err != nil {
+		return nil, c.lost()
+	}
+	defer context.AfterFunc(ctx, func() {
+		time.AfterFunc(cancelWait, func() { _ = s.Close() })
+		_, _ = s.Write([]byte{'\n'}) // any byte cancels
+	})()
+	reply, err := bufio.NewReader(io.LimitReader(s, 2*maxBytes)).ReadBytes('\n')
+	if err != nil {
+		return nil, c.lost()
+	}
+	return reply, nil
+}
+
+func (c *Connector) lost() error {
+	if cause := context.Cause(c.ctx); cause != nil {
+		return cause
+	}
+	return errLost
+}
