@@ -178,8 +178,9 @@ func TestMembersFollowTheGoalWithoutBeingReplaced(t *testing.T) {
 		time.Sleep(2 * startTime)
 		lane.with(func() { lane.key = "edited" })
 		time.Sleep(2 * startTime)
-		if m := claim(t, p, lane, "edited"); m.key.Load() != "edited" || len(lane.members()) != roomy.Size {
-			t.Errorf("prepared for %v, after %d starts", m.key.Load(), len(lane.members()))
+		starts := len(lane.members()) // before the claim, which begins a replacement
+		if m := claim(t, p, lane, "edited"); m.key.Load() != "edited" || starts != roomy.Size {
+			t.Errorf("prepared for %v, after %d starts", m.key.Load(), starts)
 		}
 	})
 }
