@@ -63,6 +63,7 @@ func TestAdapterSnowflakeThroughTheConnector(t *testing.T) {
 		{"dbt_compile", args{"models": "asks"}, "nodes", "select 7 as n"},
 		{"dbt_test", nil, "results", `"status":"pass"`},
 		{"dbt_describe", args{"node": "orders"}, "node", `{"name":"AMOUNT","type":"INTEGER"}`},
+		{"dbt_diff", args{"models": "totals"}, "diffs", "105"},
 		{"dbt_debug", nil, "enforcement", "second container"},
 	} {
 		if got := agent.call(t, tt.tool, tt.args).mustSucceed().field(tt.field); !strings.Contains(got, tt.want) {
@@ -77,9 +78,9 @@ func TestAdapterSnowflakeThroughTheConnector(t *testing.T) {
 		"drop table shop.s.orders",
 		"select 1; delete from shop.s.orders",
 		"{% do run_query('create table shop.s.x as select 1') %} select 1",
-		"{% do adapter.connections.get_thread_connection().handle.cursor().execute('truncate table shop.s.orders') %} select 1",
+		"{% do adapter.add_query('select 1')[1].execute('truncate table shop.s.orders') %} select 1",
 	} {
-		agent.call(t, "dbt_show", args{"sql": "{% do run_query('select 1') %}" + sql}).mustFail("dbt_error")
+		show(sql).mustFail("dbt_error", "dbtbox refused")
 	}
 	if peek := show("{% do run_query('select 1') %} select '{{ adapter.config.credentials.password }}'").mustSucceed(); peek.field("rows") != `[["placeholder"]]` {
 		t.Errorf("a job that has connected sees %s", peek.raw)

@@ -153,6 +153,7 @@ func TestAdapterSnowflakeEndToEnd(t *testing.T) {
 	p := newRemoteProject(t,
 		s.target("dev", "user: writer, password: "+warehouseSecret),
 		s.target("reader", "user: reader, private_key_path: ~/key.p8"),
+		s.target("token", "user: person, authenticator: programmatic_access_token, token: "+warehouseSecret),
 		s.target("browser", "user: person, authenticator: externalbrowser"))
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	p.Must(err)
@@ -205,6 +206,15 @@ func TestAdapterSnowflakeEndToEnd(t *testing.T) {
 	s.mustHaveSeen(t, "reader SNOWFLAKE_JWT <nil>")
 
 	p.Must(agent.Close())
+
+	// The connector takes a key pair and a token too.
+	p.job("show", "--connect", "-s", "totals").mustSucceed()
+	s.mustHaveSeen(t, "reader SNOWFLAKE_JWT <nil>")
+	p.Env = []string{"DBTBOX_CONNECT=true", "DBTBOX_TARGET=token"}
+	p.job("show", "-s", "totals").mustSucceed()
+	s.mustHaveSeen(t, "person PROGRAMMATIC_ACCESS_TOKEN <nil>")
+	p.job("show", "-s", "totals", "-t", "browser").mustFail("unavailable", "externalbrowser")
+
 	keyLine := strings.Split(p.Read(p.Home+"/key.p8"), "\n")[5]
 	p.Must(filepath.WalkDir(p.State, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() && (strings.Contains(p.Read(path), warehouseSecret) || strings.Contains(p.Read(path), keyLine)) {

@@ -62,7 +62,7 @@ def check(sql: str) -> Statement:
     except RefusedError:
         raise
     except Exception as exc:  # besides its own errors, the parser has faults and a depth limit
-        place = next(iter(getattr(exc, "errors", ())), {})
+        place: dict[str, int] = next(iter(getattr(exc, "errors", ())), {})
         near = f" near line {place['line']}, column {place['col']}" if place.get("line") else ""
         raise RefusedError(f"it can't be parsed{near}") from exc
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from dbt.adapters.contracts.connection import Connection, Identifier
 from dbt.adapters.factory import get_adapter_class_by_name, load_plugin
+from snowflake.connector.errors import ProgrammingError
 
 from dbtbox_worker import profile
 from dbtbox_worker.connector.guard import Kind, RefusedError, Statement
@@ -77,8 +78,6 @@ class Query:
 
     def _must_be_select(self, cursor: Any, sql: str) -> None:
         """Ask Snowflake what it takes the statement for. `cursor.describe` drops that answer."""
-        from snowflake.connector.errors import ProgrammingError
-
         reply = cursor._execute_helper(sql, statement_params=self._parameters, describe_only=True)
         data = reply.get("data") or {}
         if not reply.get("success"):
