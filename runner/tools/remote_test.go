@@ -87,3 +87,39 @@ func TestTheReadTargetServesPostgresToo(t *testing.T) {
 		}
 	}
 }
+
+func TestWithConnectOnlyTheConnectorHasTheLogin(t *testing.T) {
+	const reply = `{"rows": [[1]]}` + "\n"
+	var jobs []string
+	logins, statements := make(chan string, 9), make(chan string, 9)
+	rig := newRemoteRig(t, "reader", new(string))
+	rig.Config.Connect = true
+	rig.Fake.Ops["show"] = func(call *sandboxtest.Call) any {
+		call.Exchange("warehouse", nil)
+		jobs = append(jobs, string(call.Exchange("login", nil))+string(call.Exchange("statement", []byte(`"select 1"`+"\n"))))
+		return sandboxtest.Reply{}
+	}
+	rig.Fake.Ops["connect"] = func(call *sandboxtest.Call) any {
+		logins <- string(call.Exchange("login", nil))
+		if mounts := call.Box.Spec.Mounts; len(mounts) != 1 || len(rig.Fake.Calls("load")) != 1 {
+			t.Errorf("the connector has the mounts %v, or has loaded the project", mounts)
+		}
+		for range 2 {
+			statements <- string(call.Exchange("client", []byte(reply)))
+		}
+		<-call.Box.Ended()
+		return nil
+	}
+	for i := range 2 {
+		result := rig.AsAgent("dbt_show", `{"sql": "select 1"}`)
+		if len(jobs) <= i || jobs[i] != reply {
+			t.Fatalf("the jobs got %q, and the error is %v", jobs, result.Error)
+		}
+		if got, want := <-statements, `{"sql":"select 1","tag":"dbtbox `+result.JobID+`","timeout":300}`+"\n"; got != want {
+			t.Errorf("the connector got %q, want %q", got, want)
+		}
+	}
+	if login := <-logins; !strings.Contains(login, "secret-of-reader") || len(logins) > 0 {
+		t.Errorf("the connector got the login %q, and %d more", login, len(logins))
+	}
+}

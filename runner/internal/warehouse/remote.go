@@ -98,6 +98,9 @@ func (r *remote) noLogin() error {
 	if hasGuard(r.target.Type) {
 		return e.WithHint("The operator can give --connect, which guards each statement and keeps the login from jobs. %s", r.readTargetHint())
 	}
+	if r.opts.Connect {
+		return e.WithHint("--connect serves only Snowflake. %s", r.readTargetHint())
+	}
 	return e.WithHint("%s", r.readTargetHint())
 }
 
