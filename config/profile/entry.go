@@ -27,11 +27,12 @@ type entry struct {
 	failed       map[string]error
 	secret       map[string]bool // made from a DBT_ENV_SECRET variable
 	secretValues []string        // of those variables
+	editable     map[string]bool // made from a variable that an agent can edit
 	err          error
 }
 
 func (p *Profile) render(raw map[string]any) *entry {
-	e := &entry{raw: raw, values: map[string]any{}, failed: map[string]error{}, secret: map[string]bool{}}
+	e := &entry{raw: raw, values: map[string]any{}, failed: map[string]error{}, secret: map[string]bool{}, editable: map[string]bool{}}
 	texts := 0
 	if eachText("", raw, func(_, _ string) { texts++ }); texts > maxTexts {
 		e.failf("it has more than the limit of %d values", maxTexts)
@@ -46,6 +47,7 @@ func (p *Profile) render(raw map[string]any) *entry {
 			if ok && strings.HasPrefix(name, secretPrefix) {
 				e.secret[key], e.secretValues = true, append(e.secretValues, v)
 			}
+			e.editable[key] = e.editable[key] || ok && p.editable != nil && p.editable(name)
 			return v, ok
 		}
 		v, err := mapText(key, value, func(key, text string) (any, error) { return renderText(key, text, env) })
@@ -157,6 +159,7 @@ func (e *entry) rename(aliases map[string]string) {
 			e.failf("`%s` and `%s` mean the same; keep one", alias, name)
 		}
 		e.values[name], e.failed[name], e.secret[name] = v, e.failed[alias], e.secret[alias]
+		e.editable[name] = e.editable[alias]
 		delete(e.values, alias)
 	}
 }

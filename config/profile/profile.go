@@ -31,7 +31,9 @@ type Lookup struct {
 	Env func(string) (string, bool)
 	// JobEnv has only the variables that jobs may see anyway.
 	JobEnv func(string) (string, bool)
-	Pins   Pins
+	// Editable, if set, reports whether Env has a variable from a file that an agent can edit.
+	Editable func(string) bool
+	Pins     Pins
 	// Served lists the project folders that an agent can edit. ProjectDir
 	// always counts as one.
 	Served []string
@@ -52,6 +54,7 @@ type Profile struct {
 	flags      map[string]any // the file's `config`, an old place for dbt's flags
 	defaultErr error
 	env        func(string) (string, bool)
+	editable   func(string) bool
 	disk       *disk
 }
 
@@ -70,7 +73,7 @@ func Load(l Lookup) (*Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Profile{Path: path, Name: l.Name, InProject: d.served.Hold(path), sum: sha256.Sum256(data), disk: d}
+	p := &Profile{Path: path, Name: l.Name, InProject: d.served.Hold(path), sum: sha256.Sum256(data), editable: l.Editable, disk: d}
 	if err := p.parse(data); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

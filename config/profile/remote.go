@@ -99,6 +99,7 @@ func (r *Remote) Login(dir string) (*Login, error) {
 		l.fields["threads"] = e.integer("threads", 1)
 	}
 	w.login(l)
+	l.refuseSteering()
 	for key, v := range l.fields {
 		l.noteSecrets(key, v)
 	}
@@ -126,6 +127,24 @@ func (r *Remote) Login(dir string) (*Login, error) {
 		Fields: l.fields, Files: l.files, Hosts: sortedSet(slices.Concat(l.hosts, l.tokenHosts)), Secrets: secrets,
 		FromHost: l.fromHost, WarehouseHosts: sortedSet(l.hosts), FilesInProject: l.filesInProject,
 	}, nil
+}
+
+var (
+	// steeringKeys choose where the host sends a credential, or whose it gets.
+	steeringKeys = keys("account host port protocol authenticator token_uri api_endpoint oauth_redirect_url " +
+		"region iam_profile impersonate_service_account")
+	lastingKeys = keys("token refresh_token client_secret oauth_client_secret secret_access_key keyfile keyfile_json")
+)
+
+// refuseSteering keeps an agent from aiming a login of the host's, unless the credentials are all
+// the agent's to read anyway.
+func (l *login) refuseSteering() {
+	held := slices.DeleteFunc(slices.Clone(lastingKeys), func(key string) bool { return !l.has(key) })
+	known := len(held) > 0 && !slices.ContainsFunc(held, func(key string) bool { return !l.editable[key] || key == "keyfile" })
+	if i := slices.IndexFunc(steeringKeys, func(key string) bool { return l.editable[key] }); l.fromHost && !known && i >= 0 {
+		l.failf("`%s` comes from an env_file inside a project, where an agent could point your login elsewhere: "+
+			"move that file outside, or write the value in %s", steeringKeys[i], fileName)
+	}
 }
 
 func sortedSet(s []string) []string { return slices.Compact(slices.Sorted(slices.Values(s))) }

@@ -75,6 +75,32 @@ func TestLoginCarriesKeyFiles(t *testing.T) {
 	w.equal([]string{keyFile, "pem-" + secret}, login.Secrets)
 }
 
+func TestAnAgentCannotAimALoginOfTheHosts(t *testing.T) {
+	const (
+		edited     = `"{{ env_var('EDITED') }}"`
+		databricks = "type: databricks, schema: s, http_path: /p, auth_type: oauth, client_id: c, "
+		snowflake  = "type: snowflake, database: d, schema: s, user: u, "
+	)
+	w := newWorld(t)
+	w.env["EDITED"], w.env["OWN"] = "dose.localhost", "localhost"
+	w.lookup.Editable = func(name string) bool { return name == "EDITED" }
+	for fields, refused := range map[string]string{
+		databricks + "client_secret: dose1, host: " + edited:                      "`host`",
+		snowflake + "authenticator: externalbrowser, account: " + edited:          "`account`",
+		databricks + `client_secret: dose1, host: "{{ env_var('OWN') }}"`:         "",
+		databricks + "client_secret: " + edited + ", host: " + edited:             "",
+		snowflake + "authenticator: externalbrowser, account: a, role: " + edited: "",
+		snowflake + "password: p, account: " + edited:                             "",
+	} {
+		w.single("home/.dbt", fields)
+		if _, err := w.target("").Remote.Login("/keys"); refused != "" {
+			w.wantError(err, refused+" comes from an env_file")
+		} else if err != nil {
+			t.Errorf("%s: %v", fields, err)
+		}
+	}
+}
+
 func TestOnlyLoginRefusesWhatAJobCannotUse(t *testing.T) {
 	const (
 		snowflake = "type: snowflake, database: d, schema: s, account: a, user: u, "

@@ -49,7 +49,7 @@ func TestWhichLoginAJobGets(t *testing.T) {
 		{"reader", "dbt_show", `{"sql": "select 1"}`, "", "builds elsewhere"},
 		{"reader", "dbt_show", `{"sql": "select 1", "target": "dev"}`, "", "builds elsewhere"},
 		{"reader", "dbt_show", `{"sql": "select 1", "target": "prod"}`, "", "Only the read_target"},
-		{"misspelt", "dbt_show", `{"sql": "select 1"}`, "", "Only the read_target"},
+		{"misspelt", "dbt_show", `{"sql": "select 1"}`, "", "or correct its name"},
 		{"misspelt", "dbt_show", `{"sql": "select 1"}`, "", `lacks the read_target "misspelt"`},
 		{"mfa", "dbt_show", `{"sql": "select 1"}`, "", "`authenticator`"},
 		{"reader", "dbt_run", `{}`, "secret-of-dev", ""},

@@ -83,8 +83,10 @@ func TestAdapterBigQueryServesEveryTool(t *testing.T) {
 	p := newWarehouseProject(t, b.target("dev", "threads: 4, "+bigQueryToken))
 	p.buildTables()
 	b.seen()
-	checkEveryTool(t, p, p.serve("--connect"), abilities{secondCheck: true, stamps: true})
+	agent := p.serve("--connect")
+	checkEveryTool(t, p, agent, abilities{secondCheck: true, stamps: true})
 	b.mustOnlyHaveRead(t)
+	p.mustKeepFromJobs(agent, warehouseSecret)
 }
 
 func TestAdapterBigQueryKeepsItsOwnTypesAndNames(t *testing.T) {

@@ -49,6 +49,7 @@ func TestAdapterDatabricksThroughTheConnector(t *testing.T) {
 	agent := p.serve("--connect")
 	checkEveryTool(t, p, agent, abilities{stamps: true})
 	d.mustHaveSeenOnlyReads(t)
+	p.mustKeepFromJobs(agent, warehouseSecret)
 	p.Must(agent.Close())
 	p.MustHaveNothingLeft()
 }

@@ -68,6 +68,8 @@ type Grant struct {
 	Target string
 	// InPlaceOf is the default target, if the operator's read_target stands in for it.
 	InPlaceOf string
+	// Lacks is the operator's read_target, if the profile has no such target.
+	Lacks string
 	// Write lets the job change the warehouse.
 	Write bool
 	// Login lets the container hold the target's credentials, if nothing can hold them for it.
@@ -138,8 +140,10 @@ func For(r Request) (Grant, error) {
 	}
 	g.Restricted = g.Target != "" && g.Target == reader
 	// A misspelt read_target must not leave agents on a login that can write.
-	lost := reader != "" && !slices.Contains(r.Targets, reader)
-	g.Login, g.Connect, g.Reuse = g.Restricted, g.Restricted || cfg.Connect && !lost, true
+	if !slices.Contains(r.Targets, reader) {
+		g.Lacks = reader
+	}
+	g.Login, g.Connect, g.Reuse = g.Restricted, g.Restricted || cfg.Connect && g.Lacks == "", true
 	g.MemorySetting, g.Box.Limits.Memory = "limits.memory", int64(cfg.Limits.Memory)
 	return g, nil
 }

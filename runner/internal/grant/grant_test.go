@@ -74,7 +74,7 @@ func TestAGrantIsExactlyThis(t *testing.T) {
 		"a token's own and another":      {own: "agent", asked: "ci", connect: true, denied: true},
 		"a token's own that isn't there": {readTarget: "agent", own: "absent", denied: true},
 		"a read_target and another":      {readTarget: "agent", asked: "ci", want: but(read, func(g *Grant) { g.Target = "ci" })},
-		"a read_target that isn't there": {readTarget: "absent", connect: true, want: read},
+		"a read_target that isn't there": {readTarget: "absent", connect: true, want: but(read, func(g *Grant) { g.Lacks = "absent" })},
 		"a build beside a read_target":   {purpose: Build, readTarget: "agent", want: build},
 	} {
 		t.Run(name, func(t *testing.T) {

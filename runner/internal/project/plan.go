@@ -71,7 +71,7 @@ func (p *Project) Plan(ctx context.Context, purpose grant.Purpose, choice Choice
 		return nil, nil, fault.Wrap(fault.Denied, found.Refusal)
 	}
 	warnings = found.Warnings
-	if name := p.cfg.ReadTarget; name != "" && !plan.Grant.Write && !plan.Grant.Restricted && !slices.Contains(prof.Targets(), name) {
+	if name := plan.Grant.Lacks; name != "" {
 		warnings = append(warnings, fmt.Sprintf("This project's profile lacks the read_target %q, so this job uses the target %q.", name, plan.Grant.Target))
 	}
 	if plan.Target, err = render(prof, plan.Grant); err != nil {

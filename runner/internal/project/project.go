@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -132,6 +133,10 @@ func ProfileLookup(cfg *config.Config, projectDir, name string) profile.Lookup {
 	return profile.Lookup{
 		ProjectDir: projectDir, ProfilesDir: cfg.ProfilesDir, Name: name, Home: config.Home(),
 		Env: cfg.HostEnv, JobEnv: cfg.JobEnv, Pins: profile.OpenPins(cfg.StateDir), Served: cfg.ProjectDirs,
+		Editable: func(name string) bool {
+			_, own := os.LookupEnv(name)
+			return !own && cfg.EnvFile != "" && hostpath.NewProjects(cfg.ProjectDirs...).Hold(cfg.EnvFile)
+		},
 	}
 }
 

@@ -51,6 +51,9 @@ func (r *remote) Open(ctx context.Context, job Job) (Access, error) {
 
 func (r *remote) noLogin() error {
 	e := fault.New(fault.Unavailable, "This needs a connection to %s, and a READ_ONLY job gets no login for the target %q.", r.target.Type, r.target.Name)
+	if r.opts.Lacks != "" {
+		return e.WithHint("The operator can add the read_target %q to this project's profile, or correct its name.", r.opts.Lacks)
+	}
 	if adapters.HasConnector(r.target.Type) {
 		return e.WithHint("The operator can give --connect, which guards each statement and keeps the login from jobs. %s", r.readTargetHint())
 	}
@@ -62,7 +65,7 @@ func (r *remote) noLogin() error {
 
 func (r *remote) readTargetHint() string {
 	if name := r.opts.Config.ReadTarget; name != "" {
-		return fmt.Sprintf("Only the read_target %q has one. Leave `target` out; and the operator can check that this project's profile has that target.", name)
+		return fmt.Sprintf("Only the read_target %q has one. Leave `target` out.", name)
 	}
 	return "The operator can set read_target to a target whose role can't write. ls, parse, search, lineage, impact, describe and most of compile work without one."
 }
