@@ -273,6 +273,7 @@ class AffectedNode(TypedDict):
 class ColumnReader(TypedDict):
     unique_id: str
     column: str
+    use: str
 
 
 class RemovedColumn(TypedDict):

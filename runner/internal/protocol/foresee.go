@@ -66,19 +66,6 @@ type AffectedNode struct {
 	Distance int    `json:"distance"`
 }
 
-// A RemovedColumn is one that a node had in the base.
-type RemovedColumn struct {
-	UniqueID string         `json:"unique_id"`
-	Column   string         `json:"column"`
-	ReadBy   []ColumnReader `json:"read_by"`
-}
-
-// A ColumnReader is a column that is made from another.
-type ColumnReader struct {
-	UniqueID string `json:"unique_id"`
-	Column   string `json:"column"`
-}
-
 // A DiffRequest compares Models, or else those that the changes from Base affect, with their tables.
 type DiffRequest struct {
 	AsIfBuilt

@@ -59,7 +59,8 @@ def lost_columns(project: Project, past: Project, changed: list[str]) -> list[Re
         if lineage.omitted:
             project.events.warn(f"More than {_MAX_READERS} columns read {name}.")
         readers: list[ColumnReader] = [
-            {"unique_id": node, "column": column} for node, column in lineage.columns[1:]
+            {"unique_id": node, "column": column, "use": "select"}
+            for node, column in lineage.columns[1:]
         ]
         entries.append({"unique_id": unique_id, "column": name, "read_by": readers})
     return entries
