@@ -30,7 +30,8 @@ var (
 // releases the snapshot.
 //
 // A ref is HEAD (also when empty), a branch, a tag or a full or short hash,
-// followed by any number of ~n and ^n.
+// followed by any number of ~n and ^n. A...B is the merge base of two refs,
+// either of which may be left out.
 func Capture(ctx context.Context, src *snapshot.Source, current *snapshot.Snapshot, ref string) (snap *snapshot.Snapshot, commit string, err error) {
 	defer func() {
 		// go-git is given bytes that the agent wrote; they must not end the server.
@@ -47,7 +48,7 @@ func Capture(ctx context.Context, src *snapshot.Source, current *snapshot.Snapsh
 	}
 	defer repo.close()
 
-	c, err := repo.resolve(ctx, ref)
+	c, err := repo.resolveBase(ctx, ref)
 	if err != nil {
 		return nil, "", err
 	}

@@ -35,7 +35,7 @@ func (r *repository) resolve(ctx context.Context, ref string) (*object.Commit, e
 		m[1] = "HEAD"
 	}
 	if m == nil || len(ref) > maxRefLength || plumbing.NewTagReferenceName(m[1]).Validate() != nil {
-		return nil, fmt.Errorf("%w %.80q: give a branch, a tag or a commit hash, with ~n or ^n if needed", ErrUnknownRef, ref)
+		return nil, fmt.Errorf("%w %.80q: give a branch, a tag or a commit hash, with ~n or ^n if needed, or A...B for a merge base", ErrUnknownRef, ref)
 	}
 	hash, err := r.lookup(m[1])
 	if err != nil {
@@ -100,11 +100,22 @@ func (r *repository) lookup(name string) (plumbing.Hash, error) {
 	case err != nil:
 		return plumbing.ZeroHash, unreadable(err)
 	case len(matches) == 0:
-		return plumbing.ZeroHash, fmt.Errorf("%w %q: no branch, tag or commit has that name; check the spelling, or fetch it", ErrUnknownRef, name)
+		return plumbing.ZeroHash, fmt.Errorf("%w %q: no branch, tag or commit has that name; %s", ErrUnknownRef, name, r.adviceOn(name))
 	case len(matches) > 1:
 		return plumbing.ZeroHash, fmt.Errorf("%w %q: several commits start that way; give more of the hash", ErrUnknownRef, name)
 	}
 	return matches[0], nil
+}
+
+// adviceOn says what to do about an unknown name. A CI job's clone often lacks the base branch.
+func (r *repository) adviceOn(name string) string {
+	if _, err := r.storage.Reference(plumbing.NewRemoteReferenceName("origin", name)); err == nil {
+		return fmt.Sprintf("the remote's branch is %q", "origin/"+name)
+	}
+	if r.isShallow() {
+		return "this clone is shallow, so fetch that branch and " + deepen
+	}
+	return "check the spelling, or fetch it"
 }
 
 func (r *repository) commitsStartingWith(digits string) ([]plumbing.Hash, error) {

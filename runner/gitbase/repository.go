@@ -87,6 +87,8 @@ func (r *repository) close() {
 	_ = r.files.root.Close()
 }
 
+func (r *repository) isShallow() bool { return readSetting(r.files.root, "shallow") != "" }
+
 // followGitFile opens the repository of a linked worktree or a submodule. The
 // agent can write any path into .git, so the repository has to name this
 // worktree in turn. That is read through the opened folder, leaving no moment
