@@ -87,7 +87,11 @@ func newCatalog(searchPath []string, rows [][]string, allowed []string) *catalog
 		if native && slices.Contains(harmless, function) || slices.Contains(allowed, function) || slices.Contains(allowed, qualified) {
 			continue
 		}
-		reason := fmt.Sprintf("function %s %s (if it changes nothing, the operator can list it in postgres.allow_functions)", qualified, why)
+		remedy := "the operator can list it in postgres.allow_functions"
+		if why == "is volatile" && !native {
+			remedy = "declare it STABLE, which for a dbt function is the config `volatility: stable` and a new build; or " + remedy
+		}
+		reason := fmt.Sprintf("function %s %s (if it changes nothing, %s)", qualified, why, remedy)
 		switch {
 		case via == "implicit":
 			c.always = "any query may run an implicit cast whose " + reason

@@ -21,7 +21,7 @@ func TestPrepareLogsInAndReadsTheCatalogueForTheFirstClient(t *testing.T) {
 	g.Prepare(t.Context())
 	conn := open(t, g)
 	wantRow(t, conn, "select 1", "1")
-	wantError(t, conn, "select f()", "25006", "is volatile")
+	wantError(t, conn, "select f()", "25006", "is volatile (if it changes nothing, declare it STABLE, which for a dbt function is the config `volatility: stable`")
 	wantFault(t, g, nil)
 }
 

@@ -70,7 +70,7 @@ func (s *session) decline(h header) error {
 	case s.skipping, kind == 'H', kind == 'd', kind == 'c', kind == 'f':
 		return nil
 	case kind == 'Q':
-		return s.ready(s.gateway.exceeded(fmt.Sprintf("the SQL is longer than %d bytes; shorten it", maxQueryBytes)))
+		return s.ready(s.gateway.exceeded(fmt.Sprintf("the SQL is longer than %d bytes; shorten it, or if it has the rows of seeds as if built, load them with `dbtbox seed`", maxQueryBytes)))
 	case kind == 'F':
 		return s.ready(refusal("function-call messages are not accepted; send a plain query", ""))
 	default:
