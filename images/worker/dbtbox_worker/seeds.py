@@ -2,11 +2,16 @@
 
 import csv
 import decimal
+import shlex
 from typing import Any
 
 from dbt.context.providers import generate_runtime_model_context
 
+from dbtbox_worker.errors import JobError
 from dbtbox_worker.project import Project
+
+# The Postgres gateway takes 2 MiB of SQL, some of which the rest of a statement needs.
+_MAX_POSTGRES_BYTES = (2 << 20) - (64 << 10)
 
 # What reads a field as a BigQuery load does, where a cast would not.
 _BIGQUERY_READERS = {
@@ -42,6 +47,7 @@ def seed_query(project: Project, node: Any, limit: int | None = None) -> str:
     elif rows and project.kind == "postgres":
         # One literal to a column, since parsing a row of VALUES takes far more memory.
         source = f"unnest({', '.join(map(_array, zip(*rows, strict=True)))})"
+        _check_size(project, node, source, len(rows))
     else:
         source = _values(rows or [[None] * len(names)], project.kind)
     casts = ", ".join(
@@ -51,6 +57,19 @@ def seed_query(project: Project, node: Any, limit: int | None = None) -> str:
     columns = ", ".join(f"c{index}" for index in range(len(names)))
     alias = "seed" if project.kind == "bigquery" else f"seed ({columns})"
     return f"select {casts}\nfrom {source} as {alias}{where}"
+
+
+def _check_size(project: Project, seed: Any, sql: str, rows: int) -> None:
+    from dbtbox_worker.warehouse.postgres import Postgres  # not every image has its driver
+
+    if isinstance(project.warehouse, Postgres) and len(sql.encode()) > _MAX_POSTGRES_BYTES:
+        # The command is not the hint, since of a test's error dbt keeps only the message.
+        raise JobError(
+            "limit_exceeded",
+            f"The seed {seed.name} is too large to put in a query: its {rows:,} rows take more "
+            "than the 2 MiB of SQL that a statement may have on Postgres. Once a person has "
+            f"loaded it with `dbtbox seed --select {shlex.quote(seed.name)}`, its table is read.",
+        )
 
 
 def _values(rows: list[list[str | None]], adapter: str) -> str:
