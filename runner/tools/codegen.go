@@ -67,7 +67,7 @@ func draftModelYAML(ctx context.Context, j *job.Job, name string) (*codegenOutpu
 	if err != nil {
 		return nil, err
 	}
-	answer, err := job.Ask(ctx, j, protocol.Columns, protocol.ColumnsRequest{Node: n.ID, Spelt: true})
+	answer, err := askColumns(ctx, j, protocol.ColumnsRequest{Node: n.ID, Spelt: true, PreferCode: true})
 	if answer == nil {
 		return nil, err
 	}
@@ -102,14 +102,18 @@ func draftStagingModel(ctx context.Context, j *job.Job, name string) (*codegenOu
 	if err != nil {
 		return nil, err
 	}
-	answer, err := job.Ask(ctx, j, protocol.Columns, protocol.ColumnsRequest{Node: n.ID, Spelt: true})
+	answer, err := askColumns(ctx, j, protocol.ColumnsRequest{Node: n.ID, Spelt: true})
 	if err != nil {
 		return nil, err
 	}
-	if len(answer.Table) == 0 {
+	columns := answer.Table
+	if len(columns) == 0 {
+		columns = answer.Code // of a seed or a model that fills it
+	}
+	if len(columns) == 0 {
 		return nil, noColumns(n.ID, answer)
 	}
-	return &codegenOutput{stagingModel(n, answer.Table), "models/staging/stg_" + fileName(n.Source+"__"+n.Name) + ".sql"}, nil
+	return &codegenOutput{stagingModel(n, columns), "models/staging/stg_" + fileName(n.Source+"__"+n.Name) + ".sql"}, nil
 }
 
 func noColumns(id string, answer *protocol.ColumnsReply) error {

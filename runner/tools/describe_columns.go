@@ -25,9 +25,17 @@ func warnOfWarehouse(j *job.Job, lack string, err error) {
 	j.Warnf("The warehouse is unavailable, so %s. %s", lack, untrusted.Message(err))
 }
 
+// askColumns asks for a node's columns, with what tells a table that an edit has outdated.
+func askColumns(ctx context.Context, j *job.Job, request protocol.ColumnsRequest) (_ *protocol.ColumnsReply, err error) {
+	if request.Fingerprints, err = j.Fingerprints(ctx); err != nil {
+		return nil, err
+	}
+	return job.Ask(ctx, j, protocol.Columns, request)
+}
+
 // currentColumns returns the best account of a node's columns, and warns of what it lacks.
 func currentColumns(ctx context.Context, j *job.Job, n *graph.Node) (_ []protocol.Column, from string, _ error) {
-	answer, err := job.Ask(ctx, j, protocol.Columns, protocol.ColumnsRequest{Node: n.ID})
+	answer, err := askColumns(ctx, j, protocol.ColumnsRequest{Node: n.ID})
 	switch {
 	case answer == nil:
 		return nil, "", err

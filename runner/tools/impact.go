@@ -58,7 +58,7 @@ func runImpact(ctx context.Context, j *job.Job, in *impactInput) (_ *impactOutpu
 	if base.Same() {
 		reply, err = job.Lookup(ctx, j, protocol.Impact, protocol.ImpactRequest{Models: in.Models})
 	} else if reply, err = job.Ask(ctx, j, protocol.ImpactSince, protocol.ImpactSinceRequest{Base: *base}); err != nil && reply != nil {
-		j.Warnf("Models that query the warehouse as they compile were not searched for removed columns. %s", untrusted.Message(err))
+		j.Warnf("The warehouse is unavailable, so the search for removed columns left out what needs it. %s", untrusted.Message(err))
 		err = nil
 	}
 	if err != nil {
@@ -134,11 +134,7 @@ func (o *impactOutput) Render(w *text.Writer) {
 		w.Table(nil, affected)
 	}
 	for _, lost := range o.RemovedColumns {
-		var readers []string
-		for _, reader := range lost.ReadBy {
-			readers = append(readers, shortName(reader.UniqueID)+"."+reader.Column)
-		}
-		w.Linef("\n%s no longer has %s. Columns that read it: %s.", shortName(lost.UniqueID), lost.Column, listOrNone(readers))
+		w.Linef("\n%s no longer has %s. %s", shortName(lost.UniqueID), lost.Column, readersOf(lost))
 	}
 	if o.Omitted > 0 {
 		w.Linef("%d more did not fit.", o.Omitted)
@@ -146,4 +142,26 @@ func (o *impactOutput) Render(w *text.Writer) {
 	if o.Command != "" {
 		w.Linef("\nA person can build this with: %s", o.Command)
 	}
+}
+
+// readersOf says what reads a removed column, and says "none" only after a whole search.
+func readersOf(lost protocol.RemovedColumn) string {
+	var columns, others, sentences []string
+	for _, reader := range lost.ReadBy {
+		if name := shortName(reader.UniqueID); reader.Use == "select" || reader.Use == "star" {
+			columns = append(columns, name+"."+reader.Column)
+		} else {
+			others = append(others, fmt.Sprintf("%s (%s)", name, strings.ReplaceAll(reader.Use, "_", " ")))
+		}
+	}
+	if len(columns) > 0 || len(others)+len(lost.Unchecked) == 0 {
+		sentences = append(sentences, "Columns that read it: "+listOrNone(columns)+".")
+	}
+	if len(others) > 0 {
+		sentences = append(sentences, "It is named by: "+strings.Join(others, ", ")+".")
+	}
+	if len(lost.Unchecked) > 0 {
+		sentences = append(sentences, "Not fully searched: "+shortNames(lost.Unchecked)+".")
+	}
+	return strings.Join(sentences, " ")
 }

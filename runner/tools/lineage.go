@@ -94,8 +94,13 @@ func runLineage(ctx context.Context, j *job.Job, in *lineageInput) (*lineageOutp
 	if err != nil {
 		return nil, err
 	}
+	fingerprints, err := j.Fingerprints(ctx)
+	if err != nil {
+		return nil, err
+	}
 	traced, err := job.Ask(ctx, j, protocol.ColumnLineage, protocol.ColumnLineageRequest{
-		Node: n.ID, Column: in.Column, Direction: in.Direction, Depth: *in.Depth, Limit: *in.Limit,
+		AsIfBuilt: protocol.AsIfBuilt{Fingerprints: fingerprints},
+		Node:      n.ID, Column: in.Column, Direction: in.Direction, Depth: *in.Depth, Limit: *in.Limit,
 	})
 	if err != nil {
 		if traced == nil || len(traced.Refs) == 0 {

@@ -10,8 +10,10 @@ from dbt.compilation import Compiler
 from dbt_common.exceptions import DbtBaseException
 
 from dbtbox_worker import errors, relations
+from dbtbox_worker.asif.tables import Tables
 from dbtbox_worker.project import Project, without_bom
 from dbtbox_worker.sql.column_lineage import CompileError, dialect_for
+from dbtbox_worker.unbuilt import StandIns, edited_since
 
 _WITH_COLUMNS = ("model", "snapshot", "seed", "source")
 _MAX_REASON = 300
@@ -22,13 +24,25 @@ class LineageSource:
 
     The warehouse is asked only about tables that no SQL describes. If it is down the trace goes
     on with the documented columns, but the host still returns its fault with the answer.
+
+    A template that queries a table gets its node's SQL instead if the table is missing, is among
+    the `stale`, or has one of the `fingerprints` and other code.
     """
 
-    def __init__(self, project: Project) -> None:
+    def __init__(
+        self,
+        project: Project,
+        fingerprints: dict[str, str] | None = None,
+        stale: Collection[str] = (),
+    ) -> None:
         project.become("compile")
         self._project = project
         self._graph = project.graph.graph
         self._compiled: dict[str, str] = {}
+        self._inspected: dict[str, set[str]] = {}
+        self.tables = Tables(project)
+        edited = edited_since(self.tables, fingerprints or {})
+        self._stand_ins = StandIns(self.tables, lambda n: n.unique_id in stale or edited(n))
         self.dialect = dialect_for(project.kind)
 
     def parents(self, unique_id: str) -> list[str]:
@@ -52,39 +66,46 @@ class LineageSource:
             self._compiled[unique_id] = self._compile(node)
         return self._compiled[unique_id]
 
+    def inspects(self, unique_id: str, parent: str) -> bool:
+        """Report whether a node that has been compiled asked about a parent's table."""
+        return self.tables.node(parent).unique_id in self._inspected.get(unique_id, ())
+
     def columns(self, unique_id: str) -> Collection[str] | None:
         """Return a list of all the node's columns, or a set of some."""
-        node = self._node(unique_id)
-        if node.resource_type == "seed":
-            return _header(node)
+        node, filler = self._node(unique_id), self.tables.node(unique_id)
+        if filler.resource_type == "seed":
+            return _header(filler)
         known = {name.strip('"`') for name in node.columns}
         if node.resource_type == "snapshot":
             return known | _snapshot_columns(node)
         if _has_sql(node):  # its table may predate an edit
             return known
-        try:
-            built = [name for name, _ in relations.columns(self._project, node)]
-        except (DbtBaseException, errors.JobError):
-            return known
+        built = self._built_columns(node)
         return built if built and node.resource_type == "source" else {*built} or known
+
+    def _built_columns(self, node: Any) -> list[str]:
+        try:
+            return [name for name, _ in relations.columns(self._project, node)]
+        except (DbtBaseException, errors.JobError):
+            return []
 
     def _node(self, unique_id: str) -> Any:
         return self._project.manifest.expect(unique_id)
 
-    def _compile(self, node: Any) -> str:
-        if node.compiled:
-            return str(node._pre_injected_sql or node.compiled_code)
+    def _compile(self, node: Any, *, incremental: bool = False) -> str:
         project, node = self._project, copy.deepcopy(node)
         node.raw_code = without_bom(node.raw_code)
+        self._stand_ins.consulted.clear()
         try:
-            with project.warehouse.connection():
+            with project.warehouse.connection(), self._stand_ins.inliner.active():
                 # dbt's own is_incremental() needs the warehouse.
                 compiled = Compiler(project.config)._compile_code(
-                    node, project.manifest, {"is_incremental": lambda: False}
+                    node, project.manifest, {"is_incremental": lambda: incremental}
                 )
         except Exception as exc:  # a template can raise anything
             cause = errors.find(exc, errors.JobError) or exc
             raise CompileError(" ".join(str(cause).split())[:_MAX_REASON]) from exc
+        self._inspected.setdefault(node.unique_id, set()).update(self._stand_ins.consulted)
         return str(compiled.compiled_code)
 
 
@@ -94,7 +115,7 @@ def _with_columns(unique_ids: Iterable[str]) -> list[str]:
 
 def _has_sql(node: Any) -> bool:
     return (
-        node.resource_type in ("model", "snapshot")
+        node.resource_type in ("model", "snapshot", "test")
         and node.language == "sql"
         and bool(
             node.raw_code  # a model of another project has none

@@ -7,7 +7,11 @@ from collections.abc import Callable
 from typing import Any, NotRequired, TypedDict
 
 
-class ColumnLineageRequest(TypedDict):
+class AsIfBuilt(TypedDict):
+    fingerprints: dict[str, str]
+
+
+class ColumnLineageRequest(AsIfBuilt):
     node: str
     column: str
     direction: str
@@ -37,9 +41,10 @@ class ColumnLineageReply(GraphLineage):
     unresolved: list[UnresolvedColumn]
 
 
-class ColumnsRequest(TypedDict):
+class ColumnsRequest(AsIfBuilt):
     node: str
     spelt: bool
+    prefer_code: bool
 
 
 class Column(TypedDict):
@@ -115,10 +120,6 @@ class DepsRequest(TypedDict):
 
 class DepsReply(TypedDict):
     lock: str
-
-
-class AsIfBuilt(TypedDict):
-    fingerprints: dict[str, str]
 
 
 class Base(TypedDict):
@@ -280,6 +281,7 @@ class RemovedColumn(TypedDict):
     unique_id: str
     column: str
     read_by: list[ColumnReader]
+    unchecked: NotRequired[list[str]]
 
 
 class ImpactReply(TypedDict):

@@ -35,7 +35,7 @@ def test_the_index_has_what_names_are_settled_by(project: Project) -> None:
     [
         ("model.shop.stale", "id INTEGER, dropped DATE", "id INTEGER, added DECIMAL(9,2)"),
         ("model.shop.base", "", "id INTEGER, amount DECIMAL(9,2), currency VARCHAR"),
-        ("model.shop.priced", "", "id , price "),  # its seed is not built
+        ("model.shop.priced", "", "id INTEGER, price DOUBLE"),  # its seed is not built
         ("model.shop.broken", "", ""),
         ("seed.shop.rates", "", "currency VARCHAR, rate DOUBLE"),
         ("source.shop.raw.file", "currency VARCHAR, rate DOUBLE", ""),
@@ -45,7 +45,9 @@ def test_the_index_has_what_names_are_settled_by(project: Project) -> None:
 def test_columns_of_the_table_and_of_the_code(
     project: Project, node: str, table: str, code: str
 ) -> None:
-    answer = columns.run(project, {"node": node, "spelt": False})
+    answer = columns.run(
+        project, {"node": node, "spelt": False, "prefer_code": False, "fingerprints": {}}
+    )
     got = [", ".join(f"{c['name']} {c['type']}" for c in answer[key]) for key in ("table", "code")]
     assert got == [table, code]
 

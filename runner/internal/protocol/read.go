@@ -102,8 +102,11 @@ type Connection struct {
 
 // A ColumnsRequest asks for one node's columns.
 type ColumnsRequest struct {
+	AsIfBuilt
 	Node  string `json:"node"`
 	Spelt bool   `json:"spelt"` // fill in each column's SQL
+	// PreferCode asks for the code's columns as if built even if the node has a table.
+	PreferCode bool `json:"prefer_code"`
 }
 
 // A ColumnsReply has the columns of a node's table and those that its code gives now. Either may
@@ -143,6 +146,7 @@ type Table struct {
 
 // A ColumnLineageRequest follows one column.
 type ColumnLineageRequest struct {
+	AsIfBuilt
 	Node      string `json:"node"`
 	Column    string `json:"column"`
 	Direction string `json:"direction"`

@@ -1,66 +1,67 @@
-"""The columns that an edit removes or renames, and the columns downstream that still read them."""
+"""The columns that an edit removes or renames, and what still reads them."""
 
-from collections.abc import Collection
+import networkx
 
-from dbtbox_worker.lineage_source import LineageSource
+from dbtbox_worker.asif.column_readers import Readers, Source
 from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import ColumnReader, RemovedColumn
 from dbtbox_worker.sql.catalog import Catalog, Certainty
-from dbtbox_worker.sql.column_lineage import trace
+from dbtbox_worker.sql.shape import Star, UnlistedError
 
 # Each node is compiled twice, and each column traced through all that reads it.
 _MAX_NODES = 100
 _MAX_COLUMNS = 50
-_MAX_READERS = 100
 
 
-class _Source(LineageSource):
-    """Asks no warehouse. The nodes in `pinned` seem to be tables with just those columns."""
-
-    def __init__(self, project: Project) -> None:
-        super().__init__(project)
-        self.pinned: dict[str, list[str]] = {}
-
-    def sql(self, unique_id: str) -> str | None:
-        return None if unique_id in self.pinned else super().sql(unique_id)
-
-    def columns(self, unique_id: str) -> Collection[str] | None:
-        if unique_id in self.pinned:
-            return self.pinned[unique_id]
-        if unique_id.startswith("seed."):
-            return super().columns(unique_id)
-        return set() if self._node(unique_id).resource_type != "source" else None
+def readers(project: Project, unique_id: str, column: str) -> list[ColumnReader]:
+    """Return what reads a column that is still there. For several columns, keep one Readers."""
+    return Readers(project).of(unique_id, column)["read_by"]
 
 
 def lost_columns(project: Project, past: Project, changed: list[str]) -> list[RemovedColumn]:
     """Return each column that a changed node had in the base and has no longer."""
     both = project.manifest.nodes.keys() & past.manifest.nodes.keys()
     ids = [i for i in changed if i in both and i.startswith(("model.", "seed."))]
-    now = _Source(project)
-    old, new = Catalog(_Source(past), now.dialect), Catalog(now, now.dialect)
-    lost = [
-        (unique_id, name)
-        for unique_id in ids[:_MAX_NODES]
-        for name in old.listing(unique_id)
-        if new.find(unique_id, name).certainty is Certainty.ABSENT
-    ]
+    if not ids:
+        return []
+    stale = {each for layer in networkx.bfs_layers(project.graph.graph, ids) for each in layer}
+    before, now = Source(past, stale), Source(project, stale)
+    lost: dict[tuple[str, str], None] = {}
+    doubtful = ids[:_MAX_NODES]
+    for online in (False, True):  # the warehouse is asked only what the files can't tell
+        before.online = now.online = online
+        old, new = Catalog(before, now.dialect), Catalog(now, now.dialect)
+        doubts = {}
+        for unique_id in doubtful:
+            names, doubts[unique_id] = _compare(old, new, unique_id)
+            lost |= {(unique_id, name): None for name in names}
+        doubtful = [unique_id for unique_id, doubt in doubts.items() if doubt]
+    for unique_id in doubtful:
+        project.events.warn(f"{unique_id} may have lost columns: {doubts[unique_id]}.")
     if len(ids) > _MAX_NODES or len(lost) > _MAX_COLUMNS:
         project.events.warn(
             f"Removed columns are traced for {_MAX_NODES} nodes and {_MAX_COLUMNS} columns at most."
         )
-    kept = {unique_id: new.listing(unique_id) for unique_id, _ in lost}
-    entries: list[RemovedColumn] = []
-    for unique_id, name in lost[:_MAX_COLUMNS]:
-        # Today's SQL is traced, so that a reader which has been mended is not reported.
-        now.pinned = {unique_id: [*kept[unique_id], name]}
-        lineage = trace(now, now.dialect, unique_id, name, "downstream", limit=_MAX_READERS)
-        for gap in lineage.unresolved:
-            project.events.warn(f"Readers of {name} in {gap.unique_id} are unknown: {gap.reason}.")
-        if lineage.omitted:
-            project.events.warn(f"More than {_MAX_READERS} columns read {name}.")
-        readers: list[ColumnReader] = [
-            {"unique_id": node, "column": column, "use": "select"}
-            for node, column in lineage.columns[1:]
-        ]
-        entries.append({"unique_id": unique_id, "column": name, "read_by": readers})
-    return entries
+    now.online = False
+    search = Readers(project, now)
+    return [search.of(*column, removed=True) for column in list(lost)[:_MAX_COLUMNS]]
+
+
+def _compare(old: Catalog, new: Catalog, unique_id: str) -> tuple[list[str], str]:
+    """Return the columns that a node has surely lost, and why there may be more."""
+    was, has = old.shape(unique_id), new.shape(unique_id)
+    if was is None and has is None and unique_id.startswith("model."):
+        return [], "it is not written in SQL"
+    try:
+        found = {name: new.find(unique_id, name).certainty for name in old.listing(unique_id)}
+        lost = [name for name, certainty in found.items() if certainty is Certainty.ABSENT]
+        # What a star that is still there has lost is its own table's loss.
+        gone = [part for part in was or [] if not (isinstance(part, Star) and part in (has or []))]
+        try:
+            if any(found.get(part.name) is Certainty.POSSIBLE for part in old.expand(gone)):
+                new.expand(has or [])
+        except UnlistedError as error:
+            return lost, str(error)
+    except RecursionError:
+        return [], "the chain of stars above it is too long"
+    return lost, ""

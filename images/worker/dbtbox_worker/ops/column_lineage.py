@@ -12,7 +12,8 @@ def run(project: Project, args: ColumnLineageRequest) -> ColumnLineageReply:
     from dbtbox_worker.lineage_source import LineageSource  # sqlglot is slow to import
     from dbtbox_worker.sql.column_lineage import Direction, UnknownColumnError, trace
 
-    source, node, column = LineageSource(project), args["node"], args["column"]
+    source = LineageSource(project, args["fingerprints"])
+    node, column = args["node"], args["column"]
     direction = cast(Direction, args["direction"])
     try:
         found = trace(source, source.dialect, node, column, direction, args["depth"], args["limit"])

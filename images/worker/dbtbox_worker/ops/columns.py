@@ -1,6 +1,7 @@
 """The columns of one node, from each place that can tell them."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from dbtbox_worker import errors, relations
@@ -28,9 +29,12 @@ def run(project: Project, args: ColumnsRequest) -> ColumnsReply:
             return []
 
     table = [] if node.is_ephemeral_model else attempt(relations.columns)
-    code = attempt(_typed)
+    if node.resource_type != "seed" and (args["prefer_code"] or not table):
+        code = attempt(partial(_typed_as_if_built, args["fingerprints"]))
+    else:
+        code = attempt(_typed)
     if not table and not code:
-        code = attempt(_named)
+        code = attempt(partial(_named, args["fingerprints"]))
     return {
         "table": listed(project, table, spelt=args["spelt"]),
         "code": listed(project, code, spelt=args["spelt"]),
@@ -56,16 +60,31 @@ def spell(project: Project, name: str) -> str:
 def _typed(project: Project, node: Any) -> Columns:
     if node.resource_type == "seed":
         return relations.query_columns(project, seed_query(project, node, 0))
-    if node.resource_type == "model" and node.language == "sql":
+    if _is_sql_model(node):
         return relations.query_columns(project, project.compile(node).compiled_code)
     return []
 
 
-def _named(project: Project, node: Any) -> Columns:
+def _is_sql_model(node: Any) -> bool:
+    return bool(node.resource_type == "model" and node.language == "sql")
+
+
+def _typed_as_if_built(fingerprints: dict[str, str], project: Project, node: Any) -> Columns:
+    from dbtbox_worker.asif.tables import Tables  # sqlglot is slow to import
+    from dbtbox_worker.unbuilt import StandIns, edited_since
+
+    tables = Tables(project)
+    node = tables.node(node.unique_id)  # a source may be a seed's table
+    if _is_sql_model(node):
+        return StandIns(tables, edited_since(tables, fingerprints)).columns(node)
+    return _typed(project, node)
+
+
+def _named(fingerprints: dict[str, str], project: Project, node: Any) -> Columns:
     if node.resource_type == "source":
         return []
     from dbtbox_worker.lineage_source import LineageSource
     from dbtbox_worker.sql.catalog import Catalog
 
-    source = LineageSource(project)
+    source = LineageSource(project, fingerprints)
     return [(name, "") for name in Catalog(source, source.dialect).listing(node.unique_id)]

@@ -1,6 +1,6 @@
 """Settles the names in shapes against a project, reading each model at most once."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from enum import IntEnum
 from functools import cache
 from typing import NamedTuple, Protocol
@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, SqlglotError
 
+from .mentions import Mention, Mentions
 from .reader import Reader, TableKey, table_key
 from .shape import (
     Column,
@@ -53,8 +54,9 @@ class Certainty(IntEnum):
 
     ABSENT = 0
     POSSIBLE = 1
-    OTHER_CASE = 2
-    PRESENT = 3
+    FORMER = 2  # it had, before an edit
+    OTHER_CASE = 3
+    PRESENT = 4
 
 
 class Match(NamedTuple):
@@ -64,14 +66,35 @@ class Match(NamedTuple):
     name: str
 
 
+Parser = Callable[[str], list[exp.Expr]]
+
+
+def parser_for(dialect: str) -> Parser:
+    """Return a function that gives the statements of some SQL, and remembers them."""
+    parse = Dialect.get_or_raise(dialect).parse
+    return cache(lambda sql: [s for s in parse(sql) if s and not isinstance(s, exp.Semicolon)])
+
+
 class Catalog:
     """One trace's view of a project.
 
     A model's columns come from its SQL. Project.columns may predate an edit, so for a
     model it only says where to look first.
+
+    The `former` columns have been removed. A name still means one if nothing else has that name.
     """
 
-    def __init__(self, project: Project, dialect: str) -> None:
+    def __init__(
+        self,
+        project: Project,
+        dialect: str,
+        *,
+        parse: Parser | None = None,
+        former: Collection[Ref] = (),
+    ) -> None:
+        self._parse = parse or parser_for(dialect)
+        self._former = {(node, name.lower()): name for node, name in former}
+        self.mentions = cache(self._mentions)
         self._project = project
         self._dialect = Dialect.get_or_raise(dialect)
         self.known = cache(project.columns)
@@ -163,8 +186,11 @@ class Catalog:
     def _owners(self, lookup: Lookup) -> list[Part]:
         """Return the parts that a name may mean. Only a single one is an answer."""
         owners: list[Part] = []
-        for scope in lookup.scopes:
+        for level, scope in enumerate(lookup.scopes):
             match, parts = self._search(scope, lookup.name)
+            if match.certainty is Certainty.FORMER:  # `new as old` mends a reader
+                aliases = (part for shape in lookup.scopes[level + 1 : level + 2] for part in shape)
+                parts = [part for part in aliases if offers(part, lookup.name)][:1] or parts
             owners += parts
             if match.certainty > Certainty.POSSIBLE:
                 break
@@ -198,6 +224,8 @@ class Catalog:
         return isinstance(part, Column)
 
     def _find(self, unique_id: str, name: str) -> Match:
+        if former := self._former.get((unique_id, name.lower())):
+            return Match(Certainty.FORMER, former)
         shape = self.shape(unique_id)
         if shape is not None:
             return self._search(shape, name)[0]
@@ -216,37 +244,47 @@ class Catalog:
         return self._names(star.nodes[-1])
 
     def _all_names(self, unique_id: str) -> list[Column]:
+        former = [Column(name, []) for (node, _), name in self._former.items() if node == unique_id]
         shape = self.shape(unique_id)
         if shape is not None:
-            return self.expand(shape)
+            return self.expand(shape) + former
         known = self.known(unique_id)
         if not isinstance(known, Sequence):
             raise UnlistedError(f"a star needs all the columns of {unique_id}, which are unknown")
-        return [Column(name, []) for name in known]
+        return [Column(name, []) for name in known] + former
 
-    def _shape(self, unique_id: str) -> Shape | None:
+    def _mentions(self, unique_id: str) -> Mentions:
+        mentions = Mentions()
+        self._shape(unique_id, mentions)
+        return mentions
+
+    def _shape(self, unique_id: str, mentions: Mentions | None = None) -> Shape | None:
+        def unreadable(reason: str) -> Shape:
+            if mentions:
+                mentions.found.append(Mention("select", Gap(reason)))
+            return opaque(reason)
+
         try:
             sql = self._project.sql(unique_id)
             if sql is None:
                 return None
-            statements = [
-                statement
-                for statement in self._dialect.parse(sql)
-                if statement and not isinstance(statement, exp.Semicolon)
-            ]
+            statements = self._parse(sql)
             tables: dict[TableKey, tuple[str, ...]] = {}
             for parent in self._project.parents(unique_id):
                 key = self._key(parent)
                 tables[key] = (*tables.get(key, ()), parent)
         except CompileError as error:
-            return opaque(f"{unique_id} does not compile: {error}")
+            return unreadable(f"{unique_id} does not compile: {error}")
         except SqlglotError as error:
             if isinstance(error.__cause__, RecursionError):
                 raise error.__cause__ from None  # The SQL may be sound: the stack ran out.
-            return opaque(f"the SQL of {unique_id} can't be parsed{_position(error)}")
+            return unreadable(f"the SQL of {unique_id} can't be parsed{_position(error)}")
         if len(statements) != 1:
-            return opaque(f"{unique_id} is not a single query")
-        return Reader(self._dialect, tables, self.expand).query(statements[0])
+            return unreadable(f"{unique_id} is not a single query")
+        shape = Reader(self._dialect, tables, self.expand, mentions).query(statements[0])
+        if mentions:
+            mentions.finish(statements[0])
+        return shape
 
     def _table_key(self, unique_id: str) -> TableKey:
         return table_key(exp.to_table(self._project.relation(unique_id), dialect=self._dialect))

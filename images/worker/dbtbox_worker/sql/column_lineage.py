@@ -7,11 +7,12 @@ window keys included. Columns that only choose rows (WHERE, ON, GROUP BY) are no
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from functools import partial
+from typing import Literal, NamedTuple, TypeVar
 
 from .catalog import Catalog, Certainty, CompileError, Project
 from .dialects import dialect_for
-from .shape import Column, Gap, Lookup, Origin, Ref, Unnamed
+from .shape import Column, Gap, Lookup, Origin, Ref, Star, Unnamed
 
 __all__ = [
     "CompileError",
@@ -20,6 +21,7 @@ __all__ = [
     "Lineage",
     "Project",
     "Ref",
+    "Tracer",
     "UnknownColumnError",
     "Unresolved",
     "dialect_for",
@@ -27,7 +29,9 @@ __all__ = [
 ]
 
 Direction = Literal["upstream", "downstream", "both"]
+Found = TypeVar("Found")
 
+_SELECTING = {"select", "window"}
 _NO_SQL = "it is not written in SQL"
 _TOO_DEEP = "its SQL, or the chain of stars above it, is nested too deeply"
 
@@ -82,7 +86,7 @@ def trace(
 
     None means no bound. The column may be given in any letter case, or in quotes.
     """
-    tracer = _Tracer(project, Catalog(project, dialect))
+    tracer = Tracer(project, Catalog(project, dialect))
     start = tracer.start(node_id, column.strip('"`'))
     steps = {"upstream": tracer.upstream, "downstream": tracer.downstream}
     ways = list(steps) if direction == "both" else [direction]
@@ -106,15 +110,17 @@ def trace(
     return Lineage(list(columns), list(edges), list(tracer.unresolved), len(omitted))
 
 
-class _Tracer:
+class Tracer:
     """Takes single steps, noting whatever it can't follow."""
 
     def __init__(self, project: Project, catalog: Catalog) -> None:
         self._project = project
         self._catalog = catalog
+        self._uses: dict[tuple[str, Ref], set[str]] = {}
         self.unresolved: dict[Unresolved, None] = {}
 
     def start(self, node: str, column: str) -> Ref:
+        """Return a column as its node spells it, or raise UnknownColumnError."""
         try:
             certainty, name = self._catalog.find(node, column)
         except RecursionError:
@@ -131,13 +137,15 @@ class _Tracer:
         self._note(node, column, "its columns can't all be listed, so this one may not exist")
         return Ref(node, column)
 
-    def guarded(self, ref: Ref, step: Callable[[Ref], Iterator[Ref]]) -> Iterator[Ref]:
+    def guarded(self, ref: Ref, step: Callable[[Ref], Iterator[Found]]) -> Iterator[Found]:
+        """Take a step, noting if the stack runs out."""
         try:
             yield from step(ref)
         except RecursionError:
             self._note(*ref, _TOO_DEEP)
 
     def upstream(self, ref: Ref) -> Iterator[Ref]:
+        """Yield the columns that one is made from."""
         shape = self._catalog.shape(ref.unique_id)
         if shape is None:
             if any(self._project.parents(ref.unique_id)):
@@ -157,6 +165,30 @@ class _Tracer:
                 self._note(*ref, f"it reads {end.column}, which {end.unique_id} does not have")
 
     def downstream(self, ref: Ref) -> Iterator[Ref]:
+        """Yield the columns that are made from one."""
+        return (output for output, _ in self._outputs(ref))
+
+    def outputs(self, ref: Ref) -> Iterator[tuple[Ref, str]]:
+        """Yield the columns made from one, with "select" if the SQL names it, or else "star"."""
+        for output, part in self._outputs(ref):
+            named = not isinstance(part, Star) and self.uses(output.unique_id, ref) & _SELECTING
+            yield output, "select" if named else "star"
+
+    def uses(self, node: str, ref: Ref) -> set[str]:
+        """Return the ways in which a node's SQL names a column of one of its parents."""
+        if (node, ref) not in self._uses:
+            self._uses[node, ref] = set(self.guarded(ref, partial(self._mentions, node)))
+        return set(self._uses[node, ref])
+
+    def _mentions(self, node: str, ref: Ref) -> Iterator[str]:
+        mentions = self._catalog.mentions(node)
+        if ref.column.lower() in mentions.missed:
+            self._note(node, "*", f"it names {ref.column} in SQL that is not traced")
+        for use, origin in mentions.found:
+            if self._carries(node, "*", origin, ref):
+                yield use
+
+    def _outputs(self, ref: Ref) -> Iterator[tuple[Ref, Origin]]:
         for child in self._project.children(ref.unique_id):
             shape = self._catalog.shape(child)
             if shape is None:
@@ -169,7 +201,7 @@ class _Tracer:
                         self._note(child, "*", f"{name} feeds columns that the SQL doesn't name")
                 elif self._carries(child, name, part, ref):
                     if self._carries(child, name, Lookup(name, [shape]), ref):
-                        yield Ref(child, name)
+                        yield Ref(child, name), part
                     else:
                         self._note(child, name, "several outputs have this name")
 

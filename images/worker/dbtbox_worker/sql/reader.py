@@ -5,11 +5,12 @@ models that are off the path, and it infers an owner for names that it can't pla
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlglot import Dialect, exp
 from sqlglot.dialects.dialect import NormalizationStrategy
 
+from .mentions import CLAUSES, Mention, Mentions
 from .scope import Scope
 from .shape import (
     Column,
@@ -28,6 +29,9 @@ from .shape import (
 
 TableKey = tuple[str, ...]
 
+# The dialects in which WHERE can use an alias of the select list.
+_ALIASES_IN_WHERE = ("clickhouse", "duckdb", "redshift", "snowflake")
+
 
 def table_key(table: exp.Table) -> TableKey:
     """Return what two mentions of one table have in common."""
@@ -41,12 +45,14 @@ class Reader:
     """Reads the SQL of one model, whose parents are `tables`.
 
     `expand` lists a shape's columns or raises UnlistedError. It is only called where
-    SQL matches columns without naming them.
+    SQL matches columns without naming them. With `mentions`, the clauses that only choose
+    rows are read too.
     """
 
     dialect: Dialect
     tables: Mapping[TableKey, tuple[str, ...]]
     expand: Callable[[Shape], list[Column]]
+    mentions: Mentions | None = None
 
     def query(self, node: exp.Expr, outer: Scope | None = None) -> Shape:
         """Return the shape of a query."""
@@ -58,11 +64,11 @@ class Reader:
             if isinstance(node, exp.Select):
                 return self._select(node, scope)
             if isinstance(node, exp.SetOperation):
-                return self._set_operation(node, scope)
+                return self._ordered(node, self._set_operation(node, scope), scope)
         except UnlistedError as error:
             return opaque(str(error))
         if isinstance(node, exp.Subquery | exp.Paren):
-            return self.query(node.this, scope)
+            return self._ordered(node, self.query(node.this, scope), scope)
         if isinstance(node, exp.Values):
             cells = zip(*(row.expressions or [row] for row in node.expressions), strict=False)
             return [
@@ -90,6 +96,7 @@ class Reader:
     def _set_operation(self, node: exp.SetOperation, scope: Scope) -> Shape:
         left = self.query(node.this, scope)
         if isinstance(node, exp.Except):
+            self._note(node.expression, scope)
             return left
         right = self.query(node.expression, scope)
         if node.args.get("by_name"):
@@ -127,7 +134,32 @@ class Reader:
                 c.name.lower() == item.alias.lower() for c in item.find_all(exp.Column)
             ):
                 scope.aliases = scope.aliases + parts
+        if self.mentions:
+            self._clauses(node, scope, shape)
         return without(shape, (column.name for column in node.args.get("exclude") or []))
+
+    def _clauses(self, node: exp.Select, scope: Scope, outputs: Shape) -> None:
+        named: Shape = [part for part in outputs if isinstance(part, Column)]
+        scopes = {"order": replace(scope, columns=named, aliases=[], outer=scope)}
+        if type(self.dialect).__name__.lower() not in _ALIASES_IN_WHERE:
+            scopes["where"] = replace(scope, aliases=[])
+        for clause in node.iter_expressions():
+            if clause.arg_key in CLAUSES:
+                self._note(clause, scopes.get(clause.arg_key, scope))
+
+    def _ordered(self, node: exp.Expr, shape: Shape, scope: Scope) -> Shape:
+        self._note(node.args.get("order"), Scope(scope, columns=shape))
+        return shape
+
+    def _note(self, node: exp.Expr | None, scope: Scope) -> None:
+        """Read, for its mentions alone, a part of a query that no output is made from."""
+        if self.mentions and node:
+            self._reads(node, scope)
+
+    def _mention(self, name: exp.Expr, origin: Lookup) -> Lookup:
+        if self.mentions:
+            self.mentions.add(name, origin)
+        return origin
 
     def _item(self, item: exp.Expr, scope: Scope) -> Shape:
         if isinstance(item, exp.Star | exp.Column | exp.Dot) and item.is_star:
@@ -161,6 +193,7 @@ class Reader:
 
         for column in star.args.get("except_") or []:
             owner = scope.table(column.text("table"))
+            self._mention(column, Lookup(column.name, [owner or shape]))
             shape = [
                 kept
                 for part in shape
@@ -172,11 +205,13 @@ class Reader:
             ]
         for alias in star.args.get("replace") or []:
             new = Column(self._name(alias.args["alias"]), self._reads(alias.this, scope))
+            self._mention(alias, Lookup(new.name, [shape]))
             shape = swapped(shape, new.name, new)
         before = shape
         for alias in star.args.get("rename") or []:
             old = self._name(alias.this.this)
-            new = Column(self._name(alias.args["alias"]), [Lookup(old, [before])])
+            origin = self._mention(alias.this, Lookup(old, [before]))
+            new = Column(self._name(alias.args["alias"]), [origin])
             shape = swapped(shape, old, new)
         return shape
 
@@ -190,7 +225,8 @@ class Reader:
                 if not isinstance(node.parent, exp.Count):
                     origins += self._star(node, scope)
             elif isinstance(node, exp.Column):
-                origins.append(scope.lookup([self._name(part) for part in node.parts]))
+                path = [self._name(part) for part in node.parts]
+                origins.append(self._mention(node, scope.lookup(path)))
             elif isinstance(node, exp.Query):
                 origins += self.query(node, scope)
             elif isinstance(node, exp.PositionalColumn | exp.Parameter | exp.DynamicIdentifier):
@@ -199,7 +235,9 @@ class Reader:
                 item = Column(node.expression.name, self._reads(node.args["iterator"], scope))
                 inner = Scope(scope, columns=[item])
                 origins += [o for e in node.iter_expressions() for o in self._reads(e, inner)]
-            elif not (isinstance(node, exp.Exists) and isinstance(node.this, exp.Query)):
+            elif isinstance(node, exp.Exists) and isinstance(node.this, exp.Query):
+                self._note(node.this, scope)
+            else:
                 if isinstance(node, exp.Window) and node.alias.lower() in windows:
                     pending.append(windows.pop(node.alias.lower()))
                 pending += node.iter_expressions()
@@ -207,12 +245,17 @@ class Reader:
 
     def _join(self, left: Shape, join: exp.Join, scope: Scope) -> Shape:
         right = self._source(join.this, scope)
-        if join.is_semi_or_anti_join:
-            return left
         keys = [self._name(key) for key in join.args.get("using") or []]
         if join.method == "NATURAL":
             others = self.expand(right)
             keys = [c.name for c in self.expand(left) if any(offers(o, c.name) for o in others)]
+        if self.mentions:
+            for condition in ("on", "match_condition"):
+                self._note(join.args.get(condition), replace(scope, columns=left + right))
+            for side in (left, right):
+                self.mentions.found += [Mention("join", Lookup(key, [side])) for key in keys]
+        if join.is_semi_or_anti_join:
+            return left
         sides = {"LEFT": [left], "RIGHT": [right]}.get(join.side, [left, right])
         # Warehouses disagree on where a star puts the keys.
         shared = [Column(key, [Lookup(key, [s]) for s in sides], placed=False) for key in keys]
