@@ -104,6 +104,8 @@ func TestExploringCarriesOnWithTheWarehouseDown(t *testing.T) {
 	p.Env = append(p.Env, "DBTBOX_PROFILES_DIR="+p.Home)
 	p.Write(filepath.Join(p.Home, "profiles.yml"), "bikeshare: {target: dev, outputs: {dev: {type: postgres, host: 127.0.0.1, port: "+
 		fmt.Sprint(hangingUpPort(t))+", user: u, password: p, dbname: d, schema: s}}}")
+	// No seed fills the sources now, so only the warehouse knows their columns.
+	p.Edit("models/staging/_sources.yml", "{{ target.schema }}", "loaded")
 	c := p.serve()
 
 	r := c.call(t, "dbt_describe", args{"node": "rides"})

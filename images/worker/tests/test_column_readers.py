@@ -2,10 +2,12 @@
 
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import pytest
 from workshop import Workshop
 
+from dbtbox_worker.asif import column_readers
 from dbtbox_worker.asif.lost_columns import readers
 
 STAR = """{% macro star(relation) %}{% if execute %}
@@ -159,3 +161,11 @@ def test_what_can_not_be_searched_is_named(base: Workshop, tmp_path: Path) -> No
     assert lost["spare"]["unchecked"] == ["model.shop.python", "test.shop.broken"]
     for phrase in ("not written in SQL", "division by zero", "model.shop.days may have lost"):
         assert phrase in "\n".join(warnings)
+
+
+def test_stars_do_not_crowd_out_what_names_a_column(base: Workshop) -> None:
+    naming = {use for use in READERS if not use.endswith(" star")} | {"listed select"}
+    with base.load() as worker, mock.patch.object(column_readers, "_MAX_READERS", len(naming)):
+        project = worker.loader.project
+        assert uses(readers(project, "model.shop.a", "x")) == naming
+        assert project.events.take_warnings() == [f"Only {len(naming)} readers of x are listed."]

@@ -63,7 +63,7 @@ class Readers:
         gaps: dict[str, str] = {}
         found = list(dict.fromkeys(self._search(Ref(unique_id, column), gaps, removed=removed)))
         if len(found) > _MAX_READERS:
-            gaps[unique_id] = f"only {_MAX_READERS} of them are listed"
+            self._project.events.warn(f"Only {_MAX_READERS} readers of {column} are listed.")
             found.sort(key=lambda reader: reader[1] == "star")
         for node, reason in gaps.items():
             self._project.events.warn(f"Readers of {column} in {node} are unknown: {reason}.")
