@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"net"
 	"net/http"
 	"os"
 	"regexp"
@@ -201,8 +200,8 @@ func TestAdapterDatabricksFailsFastAndWaitsForAStart(t *testing.T) {
 	}
 
 	d.Close()
-	agent.call(t, "dbt_show", args{"sql": "select 3"}).mustFail("dbt_error", d.Listener.Addr().(*net.TCPAddr).IP.String())
-	show().mustFail("unavailable", "Max retries exceeded")
+	agent.call(t, "dbt_show", args{"sql": "select 3"}).mustFail("unavailable", d.Listener.Addr().String(), "connection refused")
+	show().mustFail("unavailable", d.Listener.Addr().String(), "connection refused")
 }
 
 func TestAdapterDatabricksHearsOfACancellation(t *testing.T) {

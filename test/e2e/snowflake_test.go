@@ -161,7 +161,7 @@ func TestAdapterSnowflakeEndToEnd(t *testing.T) {
 	}
 	// The driver tries a refused host again and again.
 	refused := p.job("show", "--inline", "select 'elsewhere'", "--timeout", "2m").mustFail("unavailable", s.unlisted)
-	if warnings := refused.field("warnings"); !strings.Contains(warnings, s.unlisted) || !strings.Contains(warnings, "egress.warehouse_hosts") {
+	if !strings.Contains(refused.Error.Hint, "egress.warehouse_hosts") {
 		t.Errorf("the refusal is not explained: %s", refused.raw)
 	}
 	s.mustHaveSeen(t, "reader SNOWFLAKE_JWT <nil>")

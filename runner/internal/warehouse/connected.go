@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"sync"
 
 	"github.com/dbtbox/dbtbox/runner/fault"
@@ -42,14 +43,16 @@ func (c *connected) Enforcement() string {
 
 // secondCheck says what stops a write that the connector's parser takes for a read.
 func (c *connected) secondCheck() string {
-	switch adapter := c.target.Type; {
-	case adapter == "snowflake":
-		return "Snowflake must first describe each query as a SELECT."
-	case adapter == "bigquery":
-		return "A dry run must first find each query to be a SELECT, within the ceiling on bytes."
+	first := map[string]string{
+		"snowflake": "Snowflake must first describe each query as a SELECT.",
+		"bigquery":  "A dry run must first find each query to be a SELECT, within the ceiling on bytes.",
+	}[c.target.Type]
+	switch {
 	case c.opts.Restricted:
-		return fmt.Sprintf("The grants of the target %q are the second check.", c.target.Name)
-	case adapter == "redshift" || adapter == "trino":
+		return strings.TrimSpace(fmt.Sprintf("%s The grants of the target %q are the last check.", first, c.target.Name))
+	case first != "":
+		return first
+	case c.target.Type == "redshift" || c.target.Type == "trino":
 		return "Each runs in a read-only transaction, which is rolled back."
 	}
 	return "dbtbox knows of no check that this warehouse makes, so only a read_target's grants would add a second one."
