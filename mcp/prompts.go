@@ -31,7 +31,7 @@ Use dbt_lineage with column to trace a column, and dbt_show for a few rows. Say 
 	},
 	{
 		name: "review_change", title: "Review my change",
-		argument: sdk.PromptArgument{Name: "base", Description: "The git ref to compare with (HEAD)."},
+		argument: sdk.PromptArgument{Name: "base", Description: "The branch to merge into (HEAD)."},
 		tool:     "dbt_impact", param: "base",
 		task: `Review my change to this dbt project. What it changes and affects is below.
 1. Read each changed model with dbt_describe and sql.

@@ -12,6 +12,7 @@ import (
 	"github.com/dbtbox/dbtbox/config"
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/internal/project"
+	"github.com/dbtbox/dbtbox/runner/internal/untrusted"
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
@@ -39,12 +40,26 @@ func (c *Caller) admit(tool *Tool, args json.RawMessage) (a admission) {
 			WithHint("Ask a person to run it with `dbtbox %s` and the same options.", tool.Command())
 		return a
 	}
-	a.refusal = cmp.Or(inputErr, projectErr, a.scope.Vars.Check("vars"))
+	a.refusal = cmp.Or(inputErr, c.checkOperatorParams(tool, a.input), projectErr, a.scope.Vars.Check("vars"))
 	// An input's own rules are checked here too, so that a bad call never waits in the queue.
 	if v, ok := a.input.(interface{ Validate() error }); ok && a.refusal == nil {
 		a.refusal = v.Validate()
 	}
 	return a
+}
+
+// checkOperatorParams keeps from an agent the parameters that name the host's files, and their like.
+func (c *Caller) checkOperatorParams(tool *Tool, input any) error {
+	if input == nil || c.audience() == untrusted.Operator {
+		return nil
+	}
+	for _, p := range tool.Params() {
+		if p.Operator && !reflect.ValueOf(input).Elem().FieldByIndex(p.index).IsZero() {
+			return fault.New(fault.Denied, "%s is for the command line alone.", p.Name).
+				WithHint("Leave it out: state: selectors work without it, and the operator's settings say where production is.")
+		}
+	}
+	return nil
 }
 
 // decode checks a call's arguments, and returns the tool's input and the class of the job.

@@ -101,7 +101,7 @@ func (c *Caller) newCall(tool *Tool, req Request, cancel func()) *call {
 		},
 	}
 	one.job = job.New(r.shared, job.Terms{
-		ID: one.id, Tool: tool.Name, Sees: []string{c.name, OperatorName}, Purpose: one.class.purpose(), Project: one.project, Transcript: one.out,
+		ID: one.id, Tool: tool.Name, Sees: []string{c.name, OperatorName}, Purpose: one.class.purpose(), Project: one.project, Transcript: one.out, Asked: now,
 		Choice: project.Choice{Target: one.scope.Target, Vars: string(one.scope.Vars), ProfilesDir: one.scope.ProfilesDir, OwnTarget: c.ownTarget},
 	})
 	return one
@@ -187,7 +187,7 @@ func (c *call) conclude(ctx context.Context, err error) (Status, *fault.Error) {
 func (c *call) end(ctx context.Context, out Output, err error) *Result {
 	r := c.caller.runner
 	status, e := c.conclude(ctx, err)
-	result := &Result{JobID: c.id, Status: status, Cached: c.job.Cached(), Warnings: c.out.Warnings(), Output: out}
+	result := &Result{JobID: c.id, Status: status, Cached: c.job.Cached(), Warnings: c.out.Warnings(), Deferred: c.job.Deferred(), Output: out}
 	if e != nil {
 		result.Error = c.out.Screen.Error(c.out.Caller, e)
 		c.logHidden(e)

@@ -20,6 +20,8 @@ const (
 	KindInteger Kind = "integer"
 	KindList    Kind = "string or list"
 	KindYAML    Kind = "object or YAML text"
+
+	kindNumber Kind = "number"
 )
 
 // A Param describes a field of a tool's input. It comes from the field's tags: `json` names it,
@@ -37,6 +39,8 @@ type Param struct {
 	Positional bool
 	// Execution makes any job that sets it an EXECUTION job. Agents are not told of it.
 	Execution bool
+	// Operator is for the command line alone. Agents are not told of it, and can't set it.
+	Operator bool
 	// Legacy is accepted for callers of other servers, and not advertised.
 	Legacy bool
 	// Shared is common to many tools.
@@ -51,7 +55,7 @@ func paramsOf(in reflect.Type) (params []Param) {
 	kinds := map[reflect.Type]Kind{
 		reflect.TypeFor[string](): KindString, reflect.TypeFor[bool](): KindBool,
 		reflect.TypeFor[int](): KindInteger, reflect.TypeFor[*int](): KindInteger,
-		reflect.TypeFor[List](): KindList, reflect.TypeFor[YAML](): KindYAML,
+		reflect.TypeFor[*float64](): kindNumber, reflect.TypeFor[List](): KindList, reflect.TypeFor[YAML](): KindYAML,
 	}
 	for _, field := range reflect.VisibleFields(in) {
 		name := jsonName(field)
@@ -68,7 +72,7 @@ func paramsOf(in reflect.Type) (params []Param) {
 			Name: name, Kind: kind, Help: field.Tag.Get("help"),
 			Choices: strings.Fields(field.Tag.Get("enum")), Aliases: strings.Fields(field.Tag.Get("flag")),
 			Required: is("required"), Positional: is("positional"), Execution: is("execution"),
-			Legacy: is("legacy"), Shared: is("shared"), Global: is("global"),
+			Operator: is("operator"), Legacy: is("legacy"), Shared: is("shared"), Global: is("global"),
 			index: field.Index,
 		})
 	}

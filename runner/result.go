@@ -3,7 +3,9 @@ package runner
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/dbtbox/dbtbox/config"
 	"github.com/dbtbox/dbtbox/runner/fault"
@@ -18,6 +20,8 @@ type Result struct {
 	Warnings []string     `json:"warnings"`
 	Error    *fault.Error `json:"error,omitempty"`
 	Output   Output       `json:"-"` // nil if the tool gave none
+	// Deferred has the relations that were read from production, by node id.
+	Deferred map[string]string `json:"deferred,omitempty"`
 }
 
 // MarshalJSON implements json.Marshaler.
@@ -41,8 +45,11 @@ func (r *Result) RenderOutput(w *text.Writer) {
 	}
 }
 
-// RenderProblems writes the warnings and the error.
+// RenderProblems writes what was read from production, the warnings and the error.
 func (r *Result) RenderProblems(w *text.Writer) {
+	if len(r.Deferred) > 0 {
+		w.Linef("Read from production: %s.", text.OneLine(strings.Join(slices.Compact(slices.Sorted(maps.Values(r.Deferred))), ", ")))
+	}
 	for _, warning := range r.Warnings {
 		w.Linef("Warning: %s", warning)
 	}
@@ -64,6 +71,7 @@ func (r *Result) RenderProblems(w *text.Writer) {
 // bound brings the result within limit. The warnings and the error get a quarter each at most.
 func (r *Result) bound(limit config.Size) {
 	share := int(limit) / 4
+	r.boundDeferred(share / 2)
 	for i, warning := range r.Warnings {
 		r.Warnings[i] = CutJSON(warning, share/4)
 	}
@@ -89,6 +97,18 @@ func (r *Result) bound(limit config.Size) {
 	if r.Error == nil {
 		r.Status = Failed
 		r.Error = fault.New(fault.LimitExceeded, "The result is larger than %v.", limit).WithHint("Ask for less, or raise limits.result_bytes.")
+	}
+}
+
+func (r *Result) boundDeferred(room int) {
+	all := len(r.Deferred)
+	for _, id := range slices.Sorted(maps.Keys(r.Deferred)) {
+		if room -= SizeOf([]string{id, r.Deferred[id]}); room < 0 {
+			delete(r.Deferred, id)
+		}
+	}
+	if room < 0 {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("%d more relations were read from production.", all-len(r.Deferred)))
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 func (t *Tool) InputSchema() *jsonschema.Schema {
 	s := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}}
 	for _, p := range t.Params() {
-		if p.Execution || p.Legacy {
+		if p.Execution || p.Operator || p.Legacy {
 			continue
 		}
 		s.Properties[p.Name] = p.schema()
@@ -24,7 +24,8 @@ func (t *Tool) InputSchema() *jsonschema.Schema {
 }
 
 // OutputSchema describes the tool's results, failures included. Models read it on every turn, so
-// it stops at the fields of a list's items, and leaves out what any other tool's would repeat.
+// it stops at the fields of a list's items, and leaves out what any other tool's would repeat. A
+// list's `schema` tag says where its fields are told.
 func (t *Tool) OutputSchema() *jsonschema.Schema {
 	s := schemaOf(t.out, 2)
 	for name, kind := range map[string]string{"job_id": "string", "status": "string", "warnings": "array", "error": "object"} {
@@ -59,6 +60,9 @@ func schemaOf(t reflect.Type, depth int) *jsonschema.Schema {
 		for _, field := range reflect.VisibleFields(t) {
 			if name := jsonName(field); name != "" {
 				s.Properties[name] = schemaOf(field.Type, depth-1)
+				if like := field.Tag.Get("schema"); like != "" {
+					s.Properties[name].Items, s.Properties[name].Description = nil, like
+				}
 				s.PropertyOrder = append(s.PropertyOrder, name)
 			}
 		}

@@ -12,6 +12,8 @@ import (
 	"github.com/dbtbox/dbtbox/runner"
 )
 
+const kindNumber runner.Kind = "number"
+
 // params turns a command's flags and words into a tool's arguments.
 type params struct {
 	given      map[string]any
@@ -108,6 +110,7 @@ func (v paramValue) String() string { return "" }
 func (v paramValue) Type() string {
 	return map[runner.Kind]string{
 		runner.KindString: "string", runner.KindBool: "bool", runner.KindInteger: "int", runner.KindList: "list", runner.KindYAML: "yaml",
+		kindNumber: "number",
 	}[v.Kind]
 }
 
@@ -120,6 +123,8 @@ func (v paramValue) Set(text string) (err error) {
 		ps.given[v.Name], err = strconv.ParseBool(text)
 	case runner.KindInteger:
 		ps.given[v.Name], err = strconv.Atoi(text)
+	case kindNumber:
+		ps.given[v.Name], err = strconv.ParseFloat(text, 64)
 	case runner.KindList:
 		ps.add(v.Name, text)
 		ps.lists[words] = v.Name

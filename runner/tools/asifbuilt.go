@@ -17,7 +17,11 @@ func asIfBuilt(ctx context.Context, j *job.Job, wanted bool) (*protocol.AsIfBuil
 		return nil, nil
 	}
 	fingerprints, err := j.Fingerprints(ctx)
-	return &protocol.AsIfBuilt{Fingerprints: fingerprints}, err
+	if err != nil {
+		return nil, err
+	}
+	deployed, err := j.Deployed(ctx)
+	return &protocol.AsIfBuilt{Fingerprints: fingerprints, Deployed: deployed}, err
 }
 
 // inlining says where the rows of an answer as if built came from. Other answers leave it empty.

@@ -20,6 +20,7 @@ func All() []*runner.Tool {
 		lineage,
 		impact,
 		diff,
+		review,
 		codegen,
 		jobs,
 

@@ -23,6 +23,7 @@ var classes = map[string]runner.Class{
 	"dbt_search":    runner.ReadOnly,
 	"dbt_lineage":   runner.ReadOnly,
 	"dbt_impact":    runner.ReadOnly,
+	"dbt_review":    runner.ReadOnly,
 	"dbt_diff":      runner.ReadOnly,
 	"dbt_codegen":   runner.ReadOnly,
 	"dbt_jobs":      runner.ReadOnly,

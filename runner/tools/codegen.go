@@ -29,6 +29,7 @@ type codegenInput struct {
 	Schema   string      `json:"schema"   help:"For source_yaml."`
 	Database string      `json:"database" help:"The schema's, if not the target's."`
 	Tables   runner.List `json:"tables"   help:"Only these of the schema."`
+	deferral
 }
 
 func (in *codegenInput) Validate() error {

@@ -23,6 +23,7 @@ type compileInput struct {
 	runner.DBTScope
 	Selection
 	SQL string `json:"sql" flag:"inline" help:"A template, instead of a selection."`
+	deferral
 }
 
 func (in *compileInput) Validate() error {

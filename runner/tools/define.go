@@ -34,7 +34,13 @@ func define[In, Out any, POut interface {
 			if b, err := job.BuildOf(held); err == nil {
 				return t.Build(ctx, b, in)
 			}
-			return t.Read(ctx, job.Of(held), in)
+			j := job.Of(held)
+			if flags, ok := any(in).(interface{ apply(*job.Job) error }); ok {
+				if err := flags.apply(j); err != nil {
+					return nil, err
+				}
+			}
+			return t.Read(ctx, j, in)
 		},
 	})
 }

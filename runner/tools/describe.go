@@ -27,6 +27,7 @@ type describeInput struct {
 	Node    string `json:"node"    is:"required positional" help:"A name, source.table, path or unique_id."`
 	SQL     bool   `json:"sql"                              help:"Add its uncompiled code."`
 	Offline bool   `json:"offline"                          help:"Skip the warehouse: instant, but only documented columns."`
+	deferral
 }
 
 type describedTest struct {

@@ -6,33 +6,48 @@ import (
 	"strings"
 
 	"github.com/dbtbox/dbtbox/runner"
+	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/internal/job"
 	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 )
 
 var diff = define(tool[diffInput, diffOutput]{
 	Name:        "dbt_diff",
-	Description: "What an edit would do to the data. Compares models as if built with their tables: columns, rows added, removed and changed, and samples. Builds nothing.",
-	Example:     "dbtbox diff\ndbtbox diff -s rides --key ride_id\ndbtbox diff --base main --markdown",
+	Description: "What an edit would do to the data. Compares models as if built with their tables, or production's: columns, rows added, removed and changed, and samples. Builds nothing.",
+	Example:     "dbtbox diff\ndbtbox diff -s rides --key ride_id\ndbtbox diff --against base --ignore-columns loaded_at\ndbtbox diff -s daily_revenue --next-run\ndbtbox diff --base main --markdown",
 	Read:        runDiff,
 })
 
 type diffInput struct {
 	runner.DBTScope
-	Models   runner.List `json:"models"   is:"positional" flag:"select s" help:"Default: those that the edit affects."`
-	Key      runner.List `json:"key"                                      help:"Columns that identify a row (from a unique test)."`
-	Base     string      `json:"base"                                     help:"Git ref that the warehouse was built from."`
-	Markdown bool        `json:"markdown"                                 help:"Text for a pull request."`
+	Models        runner.List `json:"models"   is:"positional" flag:"select s" help:"Default: those that the edit affects."`
+	Key           runner.List `json:"key"                                      help:"Columns that identify a row (from a unique test)."`
+	Base          string      `json:"base"                                     help:"Git ref that the warehouse was built from."`
+	Against       string      `json:"against" enum:"table base" help:"base: compare with the base's code on the same inputs, so drift is no change."`
+	Where         string      `json:"where" help:"A SQL condition on the rows."`
+	IgnoreColumns runner.List `json:"ignore_columns" help:"Columns to leave out."`
+	Tolerance     *float64    `json:"tolerance" help:"Relative, for numbers (floats: 1e-9)."`
+	NextRun       bool        `json:"next_run" help:"What an incremental run would insert and update."`
+	Markdown      bool        `json:"markdown"                                 help:"Text for a pull request."`
+	deferral
 }
 
 func (in *diffInput) Validate() (err error) {
-	in.Key = strings.Split(strings.Join(in.Key, ","), ",")
-	for i, name := range in.Key {
-		in.Key[i] = strings.TrimSpace(name)
+	if t := in.Tolerance; t != nil && (*t < 0 || *t >= 1) {
+		return fault.New(fault.InvalidParams, "tolerance is a share of a number's size, so it must be at least 0 and less than 1.")
 	}
-	in.Key = slices.DeleteFunc(in.Key, func(name string) bool { return name == "" })
+	in.Key, in.IgnoreColumns = columnNames(in.Key), columnNames(in.IgnoreColumns)
 	in.Models, err = terms("models", in.Models)
 	return err
+}
+
+// columnNames splits a list at its commas too.
+func columnNames(list runner.List) runner.List {
+	names := strings.Split(strings.Join(list, ","), ",")
+	for i, name := range names {
+		names[i] = strings.TrimSpace(name)
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
 type diffOutput struct {
@@ -46,19 +61,21 @@ type diffOutput struct {
 }
 
 func runDiff(ctx context.Context, j *job.Job, in *diffInput) (*diffOutput, error) {
-	fingerprints, err := j.Fingerprints(ctx)
+	built, err := asIfBuilt(ctx, j, true)
 	if err != nil {
 		return nil, err
 	}
 	request := protocol.DiffRequest{
-		AsIfBuilt: protocol.AsIfBuilt{Fingerprints: fingerprints}, Models: in.Models, Key: in.Key, Limit: j.Config().Limits.DiffModels,
+		AsIfBuilt: *built, Models: in.Models, Key: in.Key, Limit: j.Config().Limits.DiffModels,
+		AgainstBase: in.Against == "base", NextRun: in.NextRun,
+		Where: strings.TrimSpace(in.Where), IgnoreColumns: in.IgnoreColumns, Tolerance: in.Tolerance,
 		// HEAD is only a guess at what was edited: after a commit, the tables are older than it.
 		Vouch: in.Base != "",
 	}
-	if in.Base != "" || len(in.Models) == 0 {
-		if request.Base, err = j.Base(ctx, in.Base); err != nil {
-			return nil, err
-		}
+	// Without these, a base only tells an edit from drift, and a diff can do without one.
+	needed := in.Base != "" || len(in.Models) == 0 || request.AgainstBase
+	if request.Base, err = j.Base(ctx, in.Base); err != nil && needed {
+		return nil, err
 	}
 	reply, err := job.Ask(ctx, j, protocol.Diff, request)
 	if err != nil {
@@ -87,8 +104,15 @@ func (o *diffOutput) Fit(room int) {
 	total := len(o.Diffs) + len(o.Failed)
 	o.Failed = o.Failed[:runner.FitCount(o.Failed, room/4)]
 	room -= runner.SizeOf(o.Failed)
-	for i := range o.Diffs {
-		d := &o.Diffs[i]
+	fitSamples(o.Diffs, room/2)
+	o.Diffs = o.Diffs[:runner.FitCount(o.Diffs, room)]
+	o.Omitted += total - len(o.Diffs) - len(o.Failed)
+}
+
+// fitSamples gives each diff's samples an equal share of the room.
+func fitSamples(diffs []protocol.ModelDiff, room int) {
+	for i := range diffs {
+		d := &diffs[i]
 		for _, change := range d.Sample {
 			for _, row := range []map[string]any{change.Before, change.After} {
 				for name, value := range row {
@@ -96,8 +120,6 @@ func (o *diffOutput) Fit(room int) {
 				}
 			}
 		}
-		d.Sample = d.Sample[:runner.FitCount(d.Sample, room/2/len(o.Diffs))]
+		d.Sample = d.Sample[:runner.FitCount(d.Sample, room/len(diffs))]
 	}
-	o.Diffs = o.Diffs[:runner.FitCount(o.Diffs, room)]
-	o.Omitted += total - len(o.Diffs) - len(o.Failed)
 }

@@ -11,22 +11,36 @@ import (
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
-// A diffStyle is how a diff's report is written. What comes from the project or the warehouse
+// A reportStyle is how a diff or a review is written. What comes from the project or the warehouse
 // passes through quote, or is a table's cell.
-type diffStyle struct {
+type reportStyle struct {
 	heading, item string // prefixes
-	quote         func(string) string
+	quote, strong func(string) string
 	table         func(header []string, rows [][]string)
 }
 
-func (o *diffOutput) Render(w *text.Writer) {
-	style := diffStyle{item: "  ", quote: text.OneLine, table: w.Table}
-	if o.markdown {
-		style = diffStyle{heading: "### ", item: "- ", quote: codeSpan, table: func(header []string, rows [][]string) { markdownTable(w, header, rows) }}
+func newReportStyle(w *text.Writer, markdown bool) reportStyle {
+	if !markdown {
+		return reportStyle{item: "  ", quote: text.OneLine, strong: text.OneLine, table: w.Table}
 	}
+	return reportStyle{
+		heading: "### ", item: "- ", quote: codeSpan,
+		strong: func(s string) string { return "**" + codeSpan(s) + "**" },
+		table:  func(header []string, rows [][]string) { markdownTable(w, header, rows) },
+	}
+}
+
+func (o *diffOutput) Render(w *text.Writer) {
+	style := newReportStyle(w, o.markdown)
 	for _, one := range o.Diffs {
 		d := modelDiff(one)
 		w.Linef("%s%s: %s", style.heading, style.quote(shortName(d.UniqueID)), d.summary(style))
+		if d.New {
+			w.Linef("%sColumns added: %s", style.item, style.quote(strings.Join(d.ColumnsAdded, ", ")))
+		}
+		if d.Table != "" {
+			w.Linef("%sCompared with: %s", style.item, style.quote(d.Table))
+		}
 		for _, line := range d.details(style) {
 			w.Linef("%s%s", style.item, line)
 		}
@@ -58,7 +72,14 @@ func (o *diffOutput) Render(w *text.Writer) {
 
 type modelDiff protocol.ModelDiff
 
-func (d *modelDiff) summary(style diffStyle) string {
+func (d *modelDiff) summary(style reportStyle) string {
+	if d.NextRun {
+		return "after its next run, " + d.rows(style)
+	}
+	return d.rows(style)
+}
+
+func (d *modelDiff) rows(style reportStyle) string {
 	switch {
 	case d.New:
 		return fmt.Sprintf("new, with %d row(s)", d.RowsAfter)
@@ -74,7 +95,7 @@ func (d *modelDiff) summary(style diffStyle) string {
 	return fmt.Sprintf("%s, %d changed, by %s", counts, d.Changed, style.quote(strings.Join(d.Key, ", ")))
 }
 
-func (d *modelDiff) details(style diffStyle) (lines []string) {
+func (d *modelDiff) details(style reportStyle) (lines []string) {
 	var retyped, changed []string
 	for _, c := range d.ColumnsRetyped {
 		retyped = append(retyped, fmt.Sprintf("%s (%s → %s)", c.Name, c.Before, c.After))
@@ -87,12 +108,17 @@ func (d *modelDiff) details(style diffStyle) (lines []string) {
 			lines = append(lines, label+": "+style.quote(strings.Join(items, ", ")))
 		}
 	}
-	add("Columns added", d.ColumnsAdded)
+	if !d.New {
+		add("Columns added", d.ColumnsAdded)
+	}
 	add("Columns removed", d.ColumnsRemoved)
 	add("Columns retyped", retyped)
 	add("Values changed", changed)
 	if d.DuplicateKeys > 0 {
 		lines = append(lines, fmt.Sprintf("%d key(s) have more than one row.", d.DuplicateKeys))
+	}
+	if d.NotDeterministic != "" {
+		add("Not deterministic", []string{d.NotDeterministic})
 	}
 	return lines
 }

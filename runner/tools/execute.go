@@ -2,10 +2,7 @@ package tools
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"path"
 	"slices"
 
 	"github.com/dbtbox/dbtbox/internal/hostpath"
@@ -103,34 +100,8 @@ func (c command) arguments(ctx context.Context, b *job.Build) ([]string, error) 
 		}
 		return options, nil
 	}
-	dir, err := copyState(ctx, b, c.State)
+	dir, err := b.CopyState(ctx, c.State)
 	return append(options, "--state="+dir), err
-}
-
-// copyState puts the files that --state reads in the job's container, and returns their folder there.
-func copyState(ctx context.Context, b *job.Build, from string) (dir string, _ error) {
-	root, err := artifacts.OpenState(served(b), from)
-	if err != nil {
-		return "", fault.New(fault.InvalidParams, "--state has no manifest: %v.", err)
-	}
-	defer root.Close()
-	for _, name := range artifacts.StateFiles {
-		file, err := hostpath.Regular(root.OpenFile(name, hostpath.NoWait, 0))
-		switch {
-		case err != nil && dir == "":
-			return "", fault.New(fault.InvalidParams, "--state has no manifest: %v.", err)
-		case errors.Is(err, fs.ErrNotExist):
-			continue
-		case err != nil:
-			return "", fault.New(fault.InvalidParams, "--state can't be read: %v.", err)
-		}
-		copied, err := b.Copy(ctx, path.Join("state", name), file)
-		if err := errors.Join(err, file.Close()); err != nil {
-			return "", err
-		}
-		dir = path.Dir(copied)
-	}
-	return dir, nil
 }
 
 func served(b *job.Build) hostpath.Projects { return hostpath.NewProjects(b.Config().ProjectDirs...) }

@@ -25,4 +25,5 @@ var freshness = define(tool[freshnessInput, nodeResults]{
 type freshnessInput struct {
 	runner.DBTScope
 	Selection
+	deferral
 }

@@ -29,6 +29,7 @@ type impactInput struct {
 	runner.DBTScope
 	Base   string      `json:"base"                                   help:"Git ref to compare with (HEAD)."`
 	Models runner.List `json:"models" is:"positional" flag:"select s" help:"Take these as changed instead."`
+	deferral
 }
 
 func (in *impactInput) Validate() (err error) {

@@ -36,6 +36,7 @@ type lineageInput struct {
 	Depth     *int   `json:"depth"                                     help:"Steps each way (all)."`
 	Limit     *int   `json:"limit"                                     help:"Nearest nodes or columns (100)."`
 	Mermaid   bool   `json:"mermaid"                                   help:"Draw a Mermaid chart."`
+	deferral
 }
 
 func (in *lineageInput) Validate() error {

@@ -37,6 +37,7 @@ type lsInput struct {
 	Cursor       string      `json:"cursor"                              help:"next_cursor of the last page."`
 	OutputFormat string      `json:"output_format" is:"legacy"           help:"Ignored."`
 	Output       string      `json:"output"        is:"legacy"           help:"Ignored."`
+	deferral
 }
 
 func (in *lsInput) Validate() error {

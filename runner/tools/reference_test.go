@@ -126,6 +126,9 @@ func paramRow(p runner.Param) string {
 	if p.Required {
 		help += " Required."
 	}
+	if p.Operator {
+		help += " Not for agents."
+	}
 	if p.Execution {
 		help += " **Makes the job EXECUTION.**"
 	}

@@ -122,7 +122,9 @@ func (o *nodeResults) Render(w *text.Writer) {
 			continue
 		}
 		w.Linef("\n%s: %s", r.UniqueID, r.Message)
-		renderRecords(w, r.Sample)
+		if len(r.Sample) > 0 {
+			w.Table(recordsTable(r.Sample))
+		}
 	}
 	if o.Omitted > 0 {
 		w.Linef("%d more result(s) did not fit, and none is worse than these.", o.Omitted)
@@ -130,17 +132,17 @@ func (o *nodeResults) Render(w *text.Writer) {
 	w.Linef("Total: %s.", tally(o.Counts))
 }
 
-// renderRecords writes rows that have the same keys as a table.
-func renderRecords(w *text.Writer, records []map[string]any) {
-	if len(records) == 0 {
-		return
-	}
-	header := slices.Sorted(maps.Keys(records[0]))
-	rows := make([][]string, len(records))
-	for i, record := range records {
-		for _, name := range header {
-			rows[i] = append(rows[i], text.Value(record[name]))
+// recordsTable returns rows that have the same keys as a table.
+func recordsTable(records []map[string]any) (header []string, rows [][]string) {
+	for _, record := range records {
+		if header == nil {
+			header = slices.Sorted(maps.Keys(record))
 		}
+		row := make([]string, len(header))
+		for i, name := range header {
+			row[i] = text.Value(record[name])
+		}
+		rows = append(rows, row)
 	}
-	w.Table(header, rows)
+	return header, rows
 }

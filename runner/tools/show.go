@@ -28,6 +28,7 @@ type showInput struct {
 	AsIfBuilt    bool        `json:"as_if_built"                                   help:"Apply unbuilt upstream edits, as a build would."`
 	Output       string      `json:"output"        is:"legacy"                     help:"Ignored."`
 	OutputFormat string      `json:"output_format" is:"legacy"                     help:"Ignored."`
+	deferral
 }
 
 // looksLikeSQL tells a query from a selection, for callers that send either in models.

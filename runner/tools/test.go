@@ -24,6 +24,7 @@ type testInput struct {
 	AsIfBuilt     bool `json:"as_if_built" help:"Test what a build of your edits would give."`
 	StoreFailures bool `json:"store_failures" is:"execution" help:"Store failing rows in the warehouse. Hooks run too."`
 	Hooks         bool `json:"hooks"          is:"execution" help:"Run tests as dbt does: with hooks, and storing failures where a test asks."`
+	deferral
 }
 
 func (in *testInput) Validate() error {
@@ -53,7 +54,8 @@ func runTest(ctx context.Context, j *job.Job, in *testInput) (*testOutput, error
 
 // runWritingTest runs tests as dbt does.
 func runWritingTest(ctx context.Context, b *job.Build, in *testInput) (*testOutput, error) {
-	out, err := execute(ctx, b, command{name: "test", selection: in.Selection, options: switches{"--store-failures": in.StoreFailures}.on()})
+	options := switches{"--store-failures": in.StoreFailures, "--favor-state": in.FavorState}.on()
+	out, err := execute(ctx, b, command{ExecutionOptions{Defer: in.Defer, State: in.State}, "test", in.Selection, options})
 	if out == nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 """Which function answers each of the host's operations."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from types import UnionType
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints, is_typeddict
 
@@ -19,7 +20,9 @@ from dbtbox_worker.ops import (
     impact,
     ls,
     parse,
+    review,
     show,
+    surround,
     tables,
     test,
 )
@@ -62,6 +65,9 @@ class Dispatcher:
             "impact_since": self._on_project(impact.since),
             "ls": self._on_project(ls.run),
             "parse": self._on_project(parse.run),
+            "relations": self._on_project(surround.relations),
+            "review": lambda args: review.run(self.loader.project, args),
+            "surround": self._on_project(surround.run),
             "show": self._on_project(show.run),
             "tables": self._on_project(tables.run),
             "test": self._on_project(test.run),
@@ -73,11 +79,17 @@ class Dispatcher:
         handler = cast(Mapping[str, Callable[[Any], Any]], self.handlers)[op]
         return handler(_filled(request, args))
 
+    def deferred(self) -> dict[str, str]:
+        """Return the relations of production's that the job has read."""
+        production = self.loader.is_loaded and self.loader.project.production
+        return dict(production.read) if production else {}
+
     def _on_project(self, run: Callable[[Project, Request], Reply]) -> Callable[[Request], Reply]:
         def handle(args: Request) -> Reply:
             project = self.loader.project
             try:
-                return run(project, args)
+                with _deferring(project):
+                    return run(project, args)
             finally:
                 project.warehouse.release()
 
@@ -92,6 +104,15 @@ class Dispatcher:
         from dbtbox_worker import deps  # no other job needs its imports
 
         return deps.install(self._link, self._events, args)
+
+
+def _deferring(project: Project) -> AbstractContextManager[None]:
+    if project.production is None:
+        return nullcontext()
+    from dbtbox_worker.asif.redirector import Redirector  # sqlglot is slow to import
+    from dbtbox_worker.asif.tables import Tables
+
+    return Redirector(Tables(project)).active()
 
 
 def _filled(kind: Any, value: Any) -> Any:

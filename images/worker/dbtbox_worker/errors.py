@@ -30,6 +30,12 @@ _MEMORY_FULL = r"Out of Memory Error"
 _READ_ONLY = r"read-only (mode|job|transaction|file system)"
 _NOT_BUILT = r"(Table|Schema) with name .* does not exist|(relation|schema) \S+ does not exist"
 
+_OURS = re.compile(
+    rf"{_READ_ONLY}|dbtbox (refused|stopped|could not)|READ_ONLY job|No files found that match"
+    r"|permission denied|insufficient.(privileges|permissions)|access denied|not authorized",
+    re.IGNORECASE,
+)
+
 # What to do next, by a phrase in the warehouse's message: (pattern, code, hint).
 _ADVICE = (
     (
@@ -134,6 +140,11 @@ def from_message(message: str, file: str = "", *, write: bool = False) -> Failur
             error["code"], error["hint"] = code, hint
             break
     return error
+
+
+def is_ours(failure: Failure) -> bool:
+    """Report whether a failure comes of the sandbox or the login, and not of the code."""
+    return failure["code"] != "dbt_error" or bool(_OURS.search(failure["message"]))
 
 
 def find(exc: BaseException | None, kind: type[E]) -> E | None:

@@ -25,6 +25,11 @@ class Loader:
         self._loads = 0
 
     @property
+    def is_loaded(self) -> bool:
+        """Whether the last load succeeded."""
+        return self._project is not None
+
+    @property
     def project(self) -> Project:
         """The project of the last load, which must have succeeded."""
         if self._project is None:

@@ -3,6 +3,7 @@
 import atexit
 import copy
 import os
+import threading
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +22,7 @@ from dbt_common.events.contextvars import set_task_contextvars
 from dbt_common.exceptions import DbtRuntimeError
 
 from dbtbox_worker.events import Events
+from dbtbox_worker.production import Production
 from dbtbox_worker.warehouse import Warehouse
 
 # Whatever is left unset here, the project's `flags:` can set.
@@ -107,6 +109,15 @@ def configure(settings: Settings) -> Any:
     return context.obj["runtime_config"]
 
 
+class NoStateError(Exception):
+    """A selector compares with an earlier state, and the host has not given one yet."""
+
+
+class _NoState:
+    def __getattr__(self, _: str) -> Any:
+        raise NoStateError
+
+
 class Project:
     """dbt keeps its flags and adapter in globals, so only the newest Project is usable."""
 
@@ -118,6 +129,10 @@ class Project:
         self.variables = dict(os.environ)  # before a login adds its own
         self.manifest: Any = None
         self.selected: set[str] = set()  # templates see it as `selected_resources`
+        self.production: Production | None = None  # if the job defers
+        self.state: Any = _NoState()  # as dbt's PreviousState
+        self.bases: dict[str, Project] = {}  # those that have been loaded, by their path
+        self._thread = threading.local()
         self._flags: dict[str, Any] = {}
         self._context = settings.context("parse")
         _invocation.callback(self._context.close)
@@ -158,6 +173,16 @@ class Project:
         """The linked graph. Linking is also where dbt finds cycles."""
         return Linker().get_graph(self.manifest)
 
+    @property
+    def compiling(self) -> Any:
+        """The node whose template this thread is rendering, or None."""
+        return getattr(self._thread, "node", None)
+
+    def built(self, node: Any) -> Any:
+        """Return the adapter's description of a node's relation, or None if there is none."""
+        with self.warehouse.connection():
+            return self.adapter.get_relation(node.database, node.schema, node.identifier)
+
     def become(self, command: str, **overrides: Any) -> Any:
         """Set dbt's flags as this command would, since templates can read them."""
         if command not in self._flags:
@@ -175,7 +200,7 @@ class Project:
         """Make a dbt task for the current flags, on the graph that is already linked."""
         catalogs = [self._context.obj["catalogs"]] if _TASKS_TAKE_CATALOGS else []
         task = kind(self.config.args, self.config, self.manifest, *catalogs)
-        task.graph = self.graph
+        task.graph, task.previous_state = self.graph, self.state
         task.compile_manifest = lambda: None
         return task
 
@@ -185,6 +210,7 @@ class Project:
             return node
         set_selected_resources(self.selected)
         as_saved, node.raw_code = node.raw_code, without_bom(node.raw_code)
+        outer, self._thread.node = self.compiling, node
         try:
             with self.warehouse.connection():
                 return Compiler(self.config).compile_node(node, self.manifest, {}, write=False)
@@ -194,6 +220,7 @@ class Project:
             raise
         finally:
             node.raw_code = as_saved  # state:modified compares it
+            self._thread.node = outer
 
     def inline(self, sql: str, name: str = "inline_query") -> Any:
         """Parse templated SQL as a node outside the graph, as `--inline` does."""

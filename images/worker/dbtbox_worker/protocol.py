@@ -7,8 +7,17 @@ from collections.abc import Callable
 from typing import Any, NotRequired, TypedDict
 
 
+class Base(TypedDict):
+    name: str
+    manifest: NotRequired[str]
+    dir: NotRequired[str]
+    partial: bool
+    changed: list[str]
+
+
 class AsIfBuilt(TypedDict):
     fingerprints: dict[str, str]
+    deployed: Base | None
 
 
 class ColumnLineageRequest(AsIfBuilt):
@@ -122,20 +131,17 @@ class DepsReply(TypedDict):
     lock: str
 
 
-class Base(TypedDict):
-    name: str
-    manifest: NotRequired[str]
-    dir: NotRequired[str]
-    partial: bool
-    changed: list[str]
-
-
 class DiffRequest(AsIfBuilt):
     models: list[str]
     key: list[str]
     base: Base | None
     vouch: bool
     limit: int
+    against_base: bool
+    next_run: bool
+    where: str
+    ignore_columns: list[str]
+    tolerance: float | None
 
 
 class RetypedColumn(TypedDict):
@@ -165,6 +171,9 @@ class ModelDiff(TypedDict):
     columns_retyped: list[RetypedColumn]
     columns_changed: dict[str, int]
     sample: list[RowChange]
+    table: NotRequired[str]
+    next_run: NotRequired[bool]
+    not_deterministic: NotRequired[str]
 
 
 class Failure(TypedDict):
@@ -344,6 +353,36 @@ class ParseReply(TypedDict):
     counts: dict[str, int]
 
 
+class Relation(TypedDict):
+    database: str
+    schema: str
+    identifier: str
+    sql: str
+
+
+class RelationsReply(TypedDict):
+    relations: dict[str, Relation]
+
+
+class ReviewRequest(AsIfBuilt, Selection):
+    base: Base
+    vouch: bool
+    samples: bool
+    seconds: float
+
+
+class ReviewReply(TypedDict):
+    impact: ImpactReply | None
+    breaks: list[BrokenModel]
+    diffs: list[ModelDiff]
+    unchecked: list[NodeReason]
+    results: list[NodeResult]
+    already_failing: list[str]
+    exposures: list[str]
+    retyped: list[RemovedColumn]
+    parents: dict[str, list[str]]
+
+
 class ShowRequest(TypedDict):
     models: list[str]
     sql: str
@@ -362,6 +401,17 @@ class ShowReply(Inlining):
     columns: list[ResultColumn]
     rows: list[list[Any]]
     truncated: bool
+
+
+class Production(TypedDict):
+    name: str
+    relations: dict[str, Relation]
+    favor: bool
+
+
+class SurroundRequest(TypedDict):
+    production: Production | None
+    state: Base | None
 
 
 class TablesRequest(TypedDict):
@@ -405,8 +455,11 @@ class Handlers(TypedDict):
     load: Callable[[LoadRequest], Nothing]
     ls: Callable[[ListRequest], ListReply]
     parse: Callable[[Nothing], ParseReply]
+    relations: Callable[[Nothing], RelationsReply]
+    review: Callable[[ReviewRequest], ReviewReply]
     save: Callable[[Nothing], Nothing]
     show: Callable[[ShowRequest], ShowReply]
+    surround: Callable[[SurroundRequest], Nothing]
     tables: Callable[[TablesRequest], TablesReply]
     test: Callable[[TestRequest], TestReply]
     warm: Callable[[Nothing], Nothing]
@@ -429,8 +482,11 @@ OPERATIONS: dict[str, tuple[str, type]] = {
     "load": ("Prepare", LoadRequest),
     "ls": ("Lookup", ListRequest),
     "parse": ("Lookup", Nothing),
+    "relations": ("Lookup", Nothing),
+    "review": ("Read", ReviewRequest),
     "save": ("Prepare", Nothing),
     "show": ("Read", ShowRequest),
+    "surround": ("Read", SurroundRequest),
     "tables": ("Read", TablesRequest),
     "test": ("Read", TestRequest),
     "warm": ("Prepare", Nothing),

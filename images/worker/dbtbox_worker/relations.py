@@ -18,6 +18,12 @@ def name(project: Project, node: Any) -> str:
     return str(relations.create_from(project.config, node))
 
 
+def quote(project: Project, column: str) -> str:
+    """Return a column's name in quotes. dbt's own function doesn't escape them."""
+    mark: str = project.adapter.quote("x")[0]
+    return mark + column.replace(mark, mark * 2) + mark
+
+
 def columns(project: Project, node: Any) -> Columns:
     """Return the columns of the node's table. If it has none, raise or return an empty list."""
     return table_columns(project, project.adapter.Relation.create_from(project.config, node))

@@ -7,6 +7,7 @@ from dbtbox_worker import environment, errors, speedups
 from dbtbox_worker.dispatch import Dispatcher
 from dbtbox_worker.events import Events
 from dbtbox_worker.link import Json, Link
+from dbtbox_worker.project import NoStateError
 from dbtbox_worker.protocol import OPERATIONS
 
 
@@ -27,6 +28,8 @@ def serve(link: Link) -> None:
             reply["error"] = errors.describe(
                 exc, events.last_statement, write=request["op"] == "execute"
             )
+            reply["needs_state"] = bool(errors.find(exc, NoStateError))
+        reply["deferred"] = dispatcher.deferred()
         reply["warnings"] = events.take_warnings()
         reply["missing_env"] = environment.missing()
         reply["memory"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10

@@ -30,6 +30,18 @@ def run_read_only(project: Project, task: Any, what: str) -> list[Any]:
     return sorted(results, key=lambda result: result.node.unique_id)
 
 
+def stop_storing_failures(manifest: Any) -> set[str]:
+    """No flag can do this, since a test's own configuration wins over the command line."""
+    storing = set()
+    for node in manifest.nodes.values():
+        if node.resource_type == "test":
+            if node.config.store_failures:
+                storing.add(node.unique_id)
+            node.config.store_failures = False
+            node.config.store_failures_as = None
+    return storing
+
+
 def describe(result: Any, *, write: bool = False) -> NodeResult:
     """Return the fields that the result of any node has."""
     status = str(result.status)

@@ -12,6 +12,7 @@ from dbt_common.exceptions import DbtRuntimeError
 from dbtbox_worker import relations
 from dbtbox_worker.asif.code import Code
 from dbtbox_worker.asif.inliner import Inliner
+from dbtbox_worker.asif.inputs import Read
 from dbtbox_worker.asif.tables import Tables
 from dbtbox_worker.project import Project
 
@@ -65,4 +66,4 @@ class StandIns:
 
 
 def _inliner(tables: Tables, believes: Callable[[Any], bool]) -> Inliner:
-    return Inliner(tables, believes)
+    return Inliner(tables, lambda node: Read.OWN if believes(node) else Read.INLINE)

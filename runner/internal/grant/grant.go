@@ -148,6 +148,11 @@ func For(r Request) (Grant, error) {
 	return g, nil
 }
 
+// ParseOnly returns the grant of a container that only parses the project for another target.
+func (g Grant) ParseOnly(target string) Grant {
+	return Grant{Target: target, Services: protocol.Cache, Timeout: g.Timeout, MemorySetting: g.MemorySetting, Box: g.Box}
+}
+
 // Timeout is the grant's time limit, which begins to run before the profile is read.
 func Timeout(cfg *config.Config, purpose Purpose) time.Duration {
 	if purpose == Read {

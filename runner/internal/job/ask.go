@@ -24,6 +24,9 @@ const maxWarnings = 50
 // If the warehouse failed, that is the error, even where the container carried on without it. The
 // reply is then whatever it did answer, or nil. With no error, it is never nil.
 func Ask[Request, Reply any](ctx context.Context, j *Job, op protocol.Read[Request, Reply], request Request) (*Reply, error) {
+	if err := j.Surround(ctx); err != nil {
+		return nil, err
+	}
 	return decode[Reply](j.send(ctx, op.Op, request))
 }
 
@@ -69,7 +72,19 @@ func Lookup[Request, Reply any](ctx context.Context, j *Job, op protocol.Lookup[
 	return value, nil
 }
 
+// send makes a request, and once more with the earlier state if a selector turns out to need that.
 func (j *Job) send(ctx context.Context, op protocol.Op, request any) (protocol.Reply, error) {
+	reply, err := j.exchange(ctx, op, request)
+	if err == nil || !reply.NeedsState || j.plan.Grant.Write {
+		return reply, err
+	}
+	if err := j.giveState(ctx); err != nil {
+		return protocol.Reply{}, err
+	}
+	return j.exchange(ctx, op, request)
+}
+
+func (j *Job) exchange(ctx context.Context, op protocol.Op, request any) (protocol.Reply, error) {
 	s, err := j.open(ctx)
 	if err != nil {
 		return protocol.Reply{}, err
@@ -86,6 +101,7 @@ func (j *Job) send(ctx context.Context, op protocol.Op, request any) (protocol.R
 			untrusted.FromJob(strings.Join(tunnel.Refused(), ", ")))
 	}
 	j.warnOf(reply)
+	j.deferred = reply.Deferred // it has those of the earlier requests too
 	if hostErr := s.fault(); hostErr != nil && op.Services != 0 && !s.interrupted {
 		err = hostErr
 	}

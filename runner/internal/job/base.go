@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path"
+	"strings"
 
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/gitbase"
@@ -19,27 +19,58 @@ import (
 const baseFolder = "base"
 
 // Base puts the project as it was at a git ref in the job's container. With no ref it takes the
-// operator's saved manifest, or else HEAD.
+// saved manifest, or else HEAD. A job has one base.
 //
 // The base is parsed within a request, so its code can't shape a cache.
-func (j *Job) Base(ctx context.Context, ref string) (*protocol.Base, error) {
-	if saved := j.Config().BaseManifest; ref == "" && saved != "" {
-		return j.savedBase(ctx, saved)
+func (j *Job) Base(ctx context.Context, ref string) (_ *protocol.Base, err error) {
+	if ref == "" && j.hasSaved() {
+		j.base, err = j.savedBase(ctx)
+	} else {
+		j.base, err = j.gitBase(ctx, ref)
 	}
+	return j.base, err
+}
+
+// MergeBase is Base for the commit at which HEAD left a ref. It prefers git to the saved manifest,
+// which has neither vars nor seeds.
+func (j *Job) MergeBase(ctx context.Context, ref string) (*protocol.Base, error) {
+	switch {
+	case strings.Contains(ref, "..."):
+		return j.Base(ctx, ref)
+	case ref != "":
+		return j.Base(ctx, ref+"...")
+	}
+	base, err := j.Base(ctx, "HEAD")
+	if fault.CodeOf(err) == fault.InvalidParams && j.hasSaved() {
+		return j.Base(ctx, "")
+	}
+	return base, err
+}
+
+func (j *Job) capture(ctx context.Context, ref string) (_ *snapshot.Snapshot, commit string, _ error) {
+	source, _, err := j.terms.Project.Source()
+	if err != nil {
+		return nil, "", err
+	}
+	past, commit, err := gitbase.Capture(ctx, source, j.plan.Snapshot, ref)
+	if err != nil {
+		return nil, "", j.baseFault(ctx, err)
+	}
+	return past, commit, nil
+}
+
+func (j *Job) gitBase(ctx context.Context, ref string) (*protocol.Base, error) {
 	plan, err := j.prepare(ctx)
 	if err != nil {
 		return nil, err
 	}
-	source, _, err := j.terms.Project.Source()
+	past, commit, err := j.capture(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
-	past, commit, err := gitbase.Capture(ctx, source, plan.Snapshot, ref)
-	if err != nil {
-		return nil, j.baseFault(ctx, err)
-	}
+	j.baseRef = ref
 	defer past.Release()
-	base := &protocol.Base{Name: fmt.Sprintf("%s (%.12s)", cmp.Or(ref, "HEAD"), commit)}
+	base := &protocol.Base{Name: fmt.Sprintf("%s (%.12s)", cmp.Or(strings.TrimSuffix(ref, "..."), "HEAD"), commit)}
 	if past.Hash == plan.Snapshot.Hash {
 		return base, nil
 	}
@@ -51,16 +82,6 @@ func (j *Job) Base(ctx context.Context, ref string) (*protocol.Base, error) {
 	base.Dir = path.Join(box.ReadOnlyDir, baseFolder)
 	base.Changed, base.Partial = parsecache.Paths(changes), parsecache.CanParsePartly(plan.Snapshot.Project, changes)
 	return base, s.worker.Box().Put(ctx, baseFolder, past)
-}
-
-func (j *Job) savedBase(ctx context.Context, file string) (*protocol.Base, error) {
-	manifest, err := os.Open(file)
-	if err != nil {
-		return nil, fault.New(fault.Unavailable, "The file that base_manifest names can't be read.").Because(err)
-	}
-	defer manifest.Close()
-	inBox, err := j.Copy(ctx, path.Join(baseFolder, "manifest.json"), manifest)
-	return &protocol.Base{Name: "the saved manifest", Manifest: inBox}, err
 }
 
 func (j *Job) baseFault(ctx context.Context, err error) error {

@@ -7,12 +7,14 @@ package job
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"github.com/dbtbox/dbtbox/config"
 	"github.com/dbtbox/dbtbox/runner/internal/grant"
 	"github.com/dbtbox/dbtbox/runner/internal/journal"
 	"github.com/dbtbox/dbtbox/runner/internal/parsecache"
 	"github.com/dbtbox/dbtbox/runner/internal/project"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/internal/supply"
 	"github.com/dbtbox/dbtbox/runner/internal/transcript"
 	"github.com/dbtbox/dbtbox/runner/internal/untrusted"
@@ -37,6 +39,8 @@ type Terms struct {
 	Project    *project.Project
 	Choice     project.Choice
 	Transcript *transcript.Transcript
+	// Asked is when the call came.
+	Asked time.Time
 }
 
 // A Job is one call of a tool. It is not safe for concurrent use.
@@ -47,7 +51,14 @@ type Job struct {
 	plan    *project.Plan    // set by prepare
 	session *session         // set by open
 	parse   parsecache.Parse // that the last answer came from
-	cached  bool             // an answer came from the cache
+
+	deferral    Deferral
+	surrounded  bool
+	deferred    map[string]string
+	baseRef     string
+	base, saved *protocol.Base // once they are in the container
+
+	cached bool // an answer came from the cache
 }
 
 // ID identifies the job in results, records and logs.
@@ -55,6 +66,17 @@ func (j *Job) ID() string { return j.terms.ID }
 
 // Config is the operator's configuration. It must not be changed.
 func (j *Job) Config() *config.Config { return j.shared.Config }
+
+// Due returns when a tool that can answer in part should do so: before the job's time limit, and
+// for an agent before its client gives up.
+func (j *Job) Due(ctx context.Context) time.Time {
+	const clientWaits, margin = 60 * time.Second, 5 * time.Second
+	end, _ := ctx.Deadline() // every running job has one
+	if gone := j.terms.Asked.Add(clientWaits); j.terms.Transcript.Caller == untrusted.Agent && gone.Before(end) {
+		return gone.Add(-margin)
+	}
+	return end.Add(-min(margin, time.Until(end)/10))
+}
 
 // Warnf adds a warning to the result, unless it has the same one. An argument may be a Text.
 func (j *Job) Warnf(format string, args ...any) {

@@ -21,6 +21,9 @@ func (r Run) Plan() *project.Plan { return r.job.plan }
 // Cached reports whether the cache gave the job all its answers.
 func (r Run) Cached() bool { return r.job.cached && r.job.session == nil }
 
+// Deferred is Job.Deferred.
+func (r Run) Deferred() map[string]string { return r.job.deferred }
+
 // Stop gives up the job's container and warehouse. Changes that were not committed are discarded.
 func (r Run) Stop() { r.job.endSession() }
 

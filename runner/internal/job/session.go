@@ -65,6 +65,12 @@ func (j *Job) open(ctx context.Context) (*session, error) {
 	return s, err
 }
 
+// Load gives the job its container, and returns the error of its parse, if any.
+func (j *Job) Load(ctx context.Context) error {
+	_, err := j.open(ctx)
+	return err
+}
+
 // Copy puts a new read-only file in the job's container, and returns its path there.
 func (j *Job) Copy(ctx context.Context, name string, content io.Reader) (string, error) {
 	s, err := j.open(ctx)

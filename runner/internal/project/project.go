@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dbtbox/dbtbox/config"
 	"github.com/dbtbox/dbtbox/config/profile"
@@ -27,6 +28,8 @@ type Project struct {
 	cfg      *config.Config
 	state    *state.Folder
 	dataDirs []hostpath.Operator
+
+	saved atomic.Pointer[savedRelations]
 
 	mu          sync.Mutex
 	profileName string

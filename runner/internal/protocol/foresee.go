@@ -9,6 +9,8 @@ type Fingerprints map[string]string
 // AsIfBuilt asks for the answer that a build of the working tree would give.
 type AsIfBuilt struct {
 	Fingerprints Fingerprints `json:"fingerprints"`
+	// Deployed is the code that production was built from, if that is known.
+	Deployed *Base `json:"deployed"`
 }
 
 // Inlining says where the rows of an answer as if built came from. Other answers leave it out.
@@ -66,7 +68,7 @@ type AffectedNode struct {
 	Distance int    `json:"distance"`
 }
 
-// A DiffRequest compares Models, or else those that the changes from Base affect, with their tables.
+// A DiffRequest compares Models, or else those that the changes from Base affect.
 type DiffRequest struct {
 	AsIfBuilt
 	Models []string `json:"models"`
@@ -75,6 +77,12 @@ type DiffRequest struct {
 	// Vouch is the caller's word that the warehouse was built from Base.
 	Vouch bool `json:"vouch"`
 	Limit int  `json:"limit"` // of models
+	// AgainstBase compares with what Base's code gives, and not with the tables.
+	AgainstBase   bool     `json:"against_base"`
+	NextRun       bool     `json:"next_run"`
+	Where         string   `json:"where"`
+	IgnoreColumns []string `json:"ignore_columns"`
+	Tolerance     *float64 `json:"tolerance"`
 }
 
 // A DiffReply has each model that was compared, and each that would not build.
@@ -108,6 +116,12 @@ type ModelDiff struct {
 	ColumnsRetyped []RetypedColumn  `json:"columns_retyped"`
 	ColumnsChanged map[string]int64 `json:"columns_changed"`
 	Sample         []RowChange      `json:"sample"`
+	// Table is the relation that it was compared with, if it was one.
+	Table string `json:"table,omitempty"`
+	// NextRun marks a comparison after a run with no full refresh.
+	NextRun bool `json:"next_run,omitempty"`
+	// NotDeterministic says why two builds of the same code could differ.
+	NotDeterministic string `json:"not_deterministic,omitempty"`
 }
 
 // A RetypedColumn is on both sides of a diff, with two types.

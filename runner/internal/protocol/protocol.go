@@ -54,10 +54,11 @@ var (
 	Save = Prepare[Nothing, Nothing]{Op{"save", Cache}}
 	Warm = Prepare[Nothing, Nothing]{Op{"warm", 0}}
 
-	Graph  = lookup[Nothing, GraphReply]("graph")
-	Impact = lookup[ImpactRequest, ImpactReply]("impact")
-	List   = lookup[ListRequest, ListReply]("ls")
-	Parse  = lookup[Nothing, ParseReply]("parse")
+	Graph     = lookup[Nothing, GraphReply]("graph")
+	Impact    = lookup[ImpactRequest, ImpactReply]("impact")
+	List      = lookup[ListRequest, ListReply]("ls")
+	Parse     = lookup[Nothing, ParseReply]("parse")
+	Relations = lookup[Nothing, RelationsReply]("relations")
 
 	ColumnLineage = read[ColumnLineageRequest, ColumnLineageReply]("column_lineage")
 	Columns       = read[ColumnsRequest, ColumnsReply]("columns")
@@ -66,7 +67,9 @@ var (
 	Diff          = read[DiffRequest, DiffReply]("diff")
 	Freshness     = read[Selection, TaskReply]("freshness")
 	ImpactSince   = read[ImpactSinceRequest, ImpactReply]("impact_since")
+	Review        = read[ReviewRequest, ReviewReply]("review")
 	Show          = read[ShowRequest, ShowReply]("show")
+	Surround      = read[SurroundRequest, Nothing]("surround")
 	Tables        = read[TablesRequest, TablesReply]("tables")
 	Test          = read[TestRequest, TestReply]("test")
 
@@ -119,4 +122,8 @@ type Reply struct {
 	Warnings untrusted.Stored `json:"warnings"`
 	// MissingEnv names the variables that the project asked for and did not get.
 	MissingEnv []string `json:"missing_env"`
+	// Deferred has the relations of production's that the request read, by node id.
+	Deferred map[string]string `json:"deferred,omitempty"`
+	// NeedsState marks a request that failed for want of a SurroundRequest's State.
+	NeedsState bool `json:"needs_state,omitempty"`
 }

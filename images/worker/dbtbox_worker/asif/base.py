@@ -2,12 +2,15 @@
 
 import copy
 import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from dbt.artifacts.schemas.manifest import WritableManifest
 from dbt.config.runtime import RuntimeConfig, load_project
 from dbt.context.query_header import generate_query_header_context
 from dbt.contracts.graph.manifest import Manifest
+from dbt.flags import get_flags, set_flags
 from dbt.parser import manifest as parsing
 
 from dbtbox_worker import partial
@@ -25,19 +28,32 @@ def load(project: Project, base: Base | None) -> Project:
     """
     if base is None or not (base["manifest"] or base["dir"]):
         return project
+    if past := project.bases.get(base["manifest"] or base["dir"]):
+        return past
     past = copy.copy(project)
     vars(past).pop("graph", None)
-    try:
+    with reading(base):
         if base["manifest"]:
             saved = WritableManifest.read_and_check_versions(base["manifest"])
             past.manifest = Manifest.from_writable_manifest(saved)
+            for node in past.manifest.nodes.values():
+                if node.resource_type == "seed":
+                    node.root_path = None  # its file is not here
         else:
             past.config, past.manifest = _parse(project, base)
+    project.bases[base["manifest"] or base["dir"]] = past
+    return past
+
+
+@contextmanager
+def reading(base: Base) -> Iterator[None]:
+    """Tell a fault of the base's from one of the working tree's."""
+    try:
+        yield
     except Exception as exc:  # whatever the file or the base's own code led to
         cause = str(exc).strip()[:2000]
         hint = "Choose another base, or name the models."
         raise JobError("dbt_error", f"dbt can't read {base['name']}: {cause}", hint) from None
-    return past
 
 
 def has_files(project: Project, past: Project) -> bool:
@@ -47,7 +63,7 @@ def has_files(project: Project, past: Project) -> bool:
 
 def _parse(project: Project, base: Base) -> tuple[Any, Any]:
     config, adapter = project.config, project.adapter
-    flags = project.become("parse")
+    current, flags = get_flags(), project.become("parse")
     warnings = project.events.warnings()
     try:
         files = load_project(base["dir"], False, config, flags.VARS)
@@ -59,6 +75,8 @@ def _parse(project: Project, base: Base) -> tuple[Any, Any]:
         run = functools.partial(parsing.ManifestLoader.get_full_manifest, old)
         return old, partial.parse(run, start, base["changed"], project.events)
     finally:
+        set_flags(current)
+        config.args = current
         adapter.set_macro_resolver(project.manifest)
         adapter.connections.set_query_header(
             generate_query_header_context(config, project.manifest)

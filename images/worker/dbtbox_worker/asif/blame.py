@@ -7,9 +7,9 @@ from typing import Any
 from dbt_common.exceptions import DbtRuntimeError
 
 from dbtbox_worker import errors
-from dbtbox_worker.asif.diff import Comparison
+from dbtbox_worker.asif.checks import evaluate
 from dbtbox_worker.asif.inliner import Inliner
-from dbtbox_worker.asif.tables import Tables, is_ephemeral
+from dbtbox_worker.asif.tables import is_ephemeral
 from dbtbox_worker.protocol import Failure
 
 # DuckDB and Postgres quote the line of the whole statement, and may cut either end of it.
@@ -17,47 +17,40 @@ _QUOTED_CODE = re.compile(r"^\s*LINE \d+: (?:\.\.\.)?(.+?)(?:\.\.\.)?$", re.MULT
 _QUOTED_NAME = re.compile(r'"(\w+)"')
 
 
-class Blame:
-    """Runs each inlined ancestor on its own, at most once, and only after a failure."""
+def blame(inliner: Inliner, node: Any, exc: DbtRuntimeError) -> Failure:
+    """Describe a node's failure as that of its furthest ancestor that fails in the same way.
 
-    def __init__(self, tables: Tables, inliner: Inliner) -> None:
-        self._tables = tables
-        self._inliner = inliner
-        self._failures: dict[str, DbtRuntimeError | None] = {}
+    A failure that is dbtbox's own, such as that of a connection, is raised again.
+    """
+    if errors.find(exc, errors.JobError):
+        raise exc
+    seen = {node.unique_id}
+    pending = [] if exc.node else _inlined(inliner, node)  # dbt knows whose template failed
+    while pending:
+        parent = pending.pop()
+        if parent.unique_id not in seen:
+            seen.add(parent.unique_id)
+            if (own := _failure(inliner, parent)) and _cause(own) == _cause(exc):
+                node, exc, pending = parent, own, _inlined(inliner, parent)
+    if exc.node is None:
+        exc.add_node(node)
+    failure = errors.describe(exc)
+    if "file" in failure and "line" not in failure and (line := _line(failure["file"], exc)):
+        failure["line"] = line
+    return failure
 
-    def describe(self, node: Any, exc: DbtRuntimeError) -> Failure:
-        """Describe a node's failure as that of its furthest ancestor that fails in the same way."""
-        if exc.node is not None:  # its template failed, and dbt knows whose that was
-            return errors.describe(exc)
-        seen = {node.unique_id}
-        while parent := next((p for p in self._inlined(node, seen) if self._fails(p, exc)), None):
-            node, exc = parent, self._failures[parent.unique_id]
-            seen.add(node.unique_id)
-        if exc.node is None:
-            exc.add_node(node)
-        failure = errors.describe(exc)
-        if "file" in failure and (line := _line(failure["file"], exc)):
-            failure["line"] = line
-        return failure
 
-    def _inlined(self, node: Any, seen: set[str]) -> list[Any]:
-        return [
-            parent
-            for parent in self._tables.parents(node)
-            if parent.resource_type == "model" and parent.unique_id not in seen
-            if is_ephemeral(parent) or self._inliner.has_inlined(parent)
-        ]
+def _inlined(inliner: Inliner, node: Any) -> list[Any]:
+    parents = [p for p in inliner.tables.parents(node) if p.resource_type == "model"]
+    return [parent for parent in parents if is_ephemeral(parent) or inliner.has_inlined(parent)]
 
-    def _fails(self, node: Any, like: DbtRuntimeError) -> bool:
-        if node.unique_id not in self._failures:
-            try:
-                sql = self._inliner.rewrite(self._inliner.compile(node), node)
-                Comparison(self._tables.project, None, sql).run(node.unique_id, [])
-                self._failures[node.unique_id] = None
-            except DbtRuntimeError as exc:
-                self._failures[node.unique_id] = exc
-        own = self._failures[node.unique_id]
-        return own is not None and _cause(own) == _cause(like)
+
+def _failure(inliner: Inliner, node: Any) -> DbtRuntimeError | None:
+    try:
+        evaluate(inliner.project, inliner.rewrite(inliner.compile(node), node))
+    except DbtRuntimeError as exc:
+        return exc
+    return None
 
 
 def _cause(exc: DbtRuntimeError) -> str:

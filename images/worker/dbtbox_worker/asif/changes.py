@@ -1,18 +1,22 @@
 """What differs from a base, and what is downstream of that."""
 
+import copy
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
+from dbt.compilation import Compiler
 from dbt.exceptions import ContractBreakingChangeError
 from dbt.graph.selector_methods import StateSelectorMethod
 
 from dbtbox_worker.asif import base, code
+from dbtbox_worker.asif.reach import Reach, text_of
 from dbtbox_worker.asif.tables import Tables
 from dbtbox_worker.project import Project
 
+_VAR = re.compile(r"\bvar\s*[(.]")
 # dbt's tests for change, most telling first. The last one covers the others.
 _REASONS = {
     "new": "new",
@@ -30,18 +34,34 @@ def changed(project: Project, past: Project) -> dict[str, str]:
         return {}
     reasons = dict.fromkeys(_everything(past.manifest) - _everything(project.manifest), "removed")
     reasons = {**_modified(project, past), **reasons}
-    if base.has_files(project, past):
-        reads_var = _changed_vars(project, past)
-        for unique_id, node in project.manifest.nodes.items():
-            if unique_id in reasons:
-                continue
-            if node.resource_type == "seed":
-                old = past.manifest.nodes[unique_id]
-                if code.seed_digest(project, node) != code.seed_digest(past, old):
-                    reasons[unique_id] = "body"
-            elif reads_var and any(map(reads_var.search, code.templates(project, node))):
-                reasons[unique_id] = "var"
-    return reasons
+    if not base.has_files(project, past):
+        return {i: reason for i, reason in reasons.items() if not _only_moved(project, past, i)}
+    reads_var = _changed_vars(project, past)
+    for unique_id, node in project.manifest.nodes.items():
+        if unique_id in reasons:
+            continue
+        if node.resource_type == "seed":
+            old = past.manifest.nodes[unique_id]
+            if code.seed_digest(project, node) != code.seed_digest(past, old):
+                reasons[unique_id] = "body"
+        elif reads_var and any(map(reads_var.search, code.templates(project, node))):
+            reasons[unique_id] = "var"
+    return dict.fromkeys(_recompiled(project, past, reasons), "compiled") | reasons
+
+
+def doubted(tables: Tables, past: Project) -> set[str]:
+    """Return the nodes whose tables may differ from those that a build of the base has left."""
+    project = tables.project
+    start = set(changed(project, past))
+    if not base.has_files(project, past):
+        start |= var_readers(project)
+    return set(distances(tables, start))
+
+
+def var_readers(project: Project) -> set[str]:
+    """Return the models that read a var. A saved manifest doesn't say what its value was."""
+    models = (node for node in project.manifest.nodes.values() if node.resource_type == "model")
+    return {m.unique_id for m in models if any(map(_VAR.search, code.templates(project, m)))}
 
 
 def distances(tables: Tables, start: Iterable[str]) -> dict[str, int]:
@@ -61,7 +81,56 @@ def distances(tables: Tables, start: Iterable[str]) -> dict[str, int]:
 
 
 def _everything(manifest: Any) -> set[str]:
-    return {*manifest.nodes, *manifest.sources, *manifest.exposures, *manifest.unit_tests}
+    functions = getattr(manifest, "functions", ())
+    return {
+        *manifest.nodes,
+        *manifest.sources,
+        *manifest.exposures,
+        *manifest.unit_tests,
+        *functions,
+    }
+
+
+def _only_moved(project: Project, past: Project, unique_id: str) -> bool:
+    """To dbt, a source whose schema follows the target differs in another target's manifest."""
+    now, then = project.manifest.sources.get(unique_id), past.manifest.sources.get(unique_id)
+    fields = ("unrendered_database", "unrendered_schema", "identifier", "unrendered_config")
+    return bool(now and then and (now.unrendered_schema or now.schema == then.schema)) and all(
+        getattr(now, field) == getattr(then, field) for field in fields
+    )
+
+
+def _recompiled(project: Project, past: Project, known: Container[str]) -> Iterator[str]:
+    """Yield the other nodes whose SQL has changed, or which can't be compiled to tell."""
+    reach = Reach(project, past)
+    for unique_id, node in project.manifest.nodes.items():
+        if unique_id in known or not hasattr(node, "compiled_code"):
+            continue
+        old = past.manifest.nodes[unique_id]
+        if node.relation_name != old.relation_name:
+            yield unique_id
+        elif reach.renders(text_of(node)):
+            now = _renderings(project, node)
+            if now is None or now != _renderings(past, old):
+                yield unique_id
+
+
+def _renderings(project: Project, node: Any) -> list[str] | None:
+    """Return a node's SQL with is_incremental() false and true."""
+    if node.resource_type == "operation":
+        return None  # rendering one runs it
+    found = []
+    for incremental in {False, node.config.materialized == "incremental"}:
+        context = {"is_incremental": lambda answer=incremental: answer}
+        try:
+            with project.warehouse.connection():
+                own = Compiler(project.config)._compile_code(
+                    copy.deepcopy(node), project.manifest, context
+                )
+        except Exception:  # a template can raise anything
+            return None
+        found.append(own.compiled_code)
+    return found
 
 
 def _modified(project: Project, past: Project) -> dict[str, str]:

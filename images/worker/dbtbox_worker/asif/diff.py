@@ -1,73 +1,55 @@
 """Compares two queries in the warehouse. Only counts and a few rows leave it.
 
-Rows are matched by grouping, under which nulls are equal and duplicates can be counted.
+Rows are matched by grouping, under which nulls are equal and duplicates can be counted. The counts
+and the samples come from one statement, so they agree even if the queries are not deterministic.
 """
 
 import itertools
-import re
+from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
+from dbtbox_worker.asif import checks
+from dbtbox_worker.asif.comparable import Pair
 from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import ModelDiff, RowChange
 from dbtbox_worker.relations import Columns, query_columns
 
 _SAMPLES = 5
-_NUMBER = re.compile(
-    r"(u?(tiny|small|big|huge)int|u?integer|int(64)?|real|float(64)?|double( precision)?"
-    r"|(big)?numeric|decimal|number)(\(.*\))?",
-    re.IGNORECASE,
-)
-# Postgres can't group or sort some types, such as json and point. These it can.
-_POSTGRES_ORDERED = re.compile(r"boolean|date|text|uuid|timestamp with(out)? time zone")
-
-# The types that other warehouses can't group, sort or cast to text, and what gives their text.
-_UNORDERED = {
-    "databricks": (r"(?i).*\b(map|variant)\b.*", "to_json({})"),
-    "redshift": (r"super", "json_serialize({})"),
-    "trino": (r"(array|map|row)\(.*|json", "json_format(cast({} as json))"),
-}
-_BIGQUERY_UNORDERED = re.compile(r"(ARRAY|STRUCT)<.*|JSON|GEOGRAPHY")
+_MOVED = "n_old <> n_new"
+_TOTALS = ("rows_before", "rows_after", "added", "removed", "duplicates", "inexact", "changed")
 
 
-class _Counts(NamedTuple):
-    before: int
-    after: int
-    added: int
-    removed: int
-    changed: int
-    by_column: dict[str, int]
-    duplicates: int
+class Options(NamedTuple):
+    """What a comparison leaves out."""
+
+    where: str = ""
+    ignore: Sequence[str] = ()
+    tolerance: float | None = None  # None is the default for each type
+
+
+_WHOLE = Options()
 
 
 class Comparison:
     """A table before and after. `before` is None if there is no table yet."""
 
-    def __init__(self, project: Project, before: str | None, after: str) -> None:
+    def __init__(
+        self, project: Project, before: str | None, after: str, options: Options = _WHOLE
+    ) -> None:
         self._project = project
-        self._is_new = before is None
-        self._new = query_columns(project, after)
-        self._old = query_columns(project, before) if before else []
+        self.before, self.after, self.options = before, after, options
+        new, old = query_columns(project, after), query_columns(project, before) if before else []
+        self.same_columns = old == new  # and in the same order
+        self.is_identical = False  # once it has run: whether no reader could tell the two apart
+        ignored = {name.strip('"`').lower() for name in options.ignore}
+        self.ignored = ignored & {name.lower() for name, _ in (*old, *new)}
+        self._new, self._old = ([c for c in cs if c[0].lower() not in ignored] for cs in (new, old))
         self._fold = str.lower if project.kind in ("bigquery", "databricks", "duckdb") else str
-        old = {self._fold(name): kind for name, kind in self._old or self._new}
-        # The columns that are compared: name, old type and new type.
-        self._common = [(n, old[self._fold(n)], t) for n, t in self._new if self._fold(n) in old]
-        self.names = [name for name, _, _ in self._common]
-        self._all = [f"c{i}" for i in range(len(self._common))]
-        values = [
-            [
-                f"{self._value(name, types[side], types[1 - side])} as c{i}"
-                for i, (name, *types) in enumerate(self._common)
-            ]
-            for side in (0, 1)
-        ]
-        source = before or f"select * from (\n{after}\n) as __dbtbox_none where 1 = 0"
-        self._sides = (
-            f"with __before as (select {', '.join([*values[0], '-1 as side'])} "
-            f"from (\n{source}\n) as __dbtbox_old),\n"
-            f"__after as (select {', '.join([*values[1], '1 as side'])} "
-            f"from (\n{after}\n) as __dbtbox_new),\n"
-            "__both as (select * from __before union all select * from __after)\n"
-        )
+        kinds = {self._fold(name): kind for name, kind in (self._old if before else self._new)}
+        common = [(n, kinds[self._fold(n)], t) for n, t in self._new if self._fold(n) in kinds]
+        self._pairs = {f"c{i}": Pair(project, *each) for i, each in enumerate(common)}
+        self.names = [pair.name for pair in self._pairs.values()]
 
     def find(self, name: str) -> str | None:
         """Return the spelling of a column that both sides have, given in any letter case."""
@@ -78,157 +60,205 @@ class Comparison:
     def run(self, unique_id: str, key: list[str]) -> ModelDiff:
         """Compare the rows: by key if there is one, and otherwise as a whole."""
         keys = [f"c{self.names.index(name)}" for name in key]
-        counts = self._by_key(keys) if keys else self._by_row()
-        differs = self._common and (counts.added or counts.removed or counts.changed)
+        others = [column for column in self._pairs if keys and column not in keys]
+        added = self._missing(self._new, self._old)
+        if added and self.before:  # nothing below computes them
+            checks.evaluate(self._project, self.after, added)
+        rows = self._fetch(keys, others, irregular=False)
+        if int(rows[0]["duplicates"] or 0) and int(rows[0]["inexact"] or 0):
+            rows = self._fetch(keys, others, irregular=True)
+        counts = {
+            name: int(rows[0][name] or 0) for name in (*_TOTALS, *(f"net_{c}" for c in others))
+        }
+        self.is_identical = self.same_columns and not counts["inexact"]
         return {
             "unique_id": unique_id,
-            "rows_before": counts.before,
-            "rows_after": counts.after,
-            "added": counts.added,
-            "removed": counts.removed,
-            "changed": counts.changed,
-            "columns_changed": counts.by_column,
-            "duplicate_keys": counts.duplicates,
+            "rows_before": counts["rows_before"],
+            "rows_after": counts["rows_after"],
+            "added": counts["added"],
+            "removed": counts["removed"],
+            "changed": counts["changed"],
+            "columns_changed": {
+                self._pairs[c].name: n for c in others if (n := counts[f"net_{c}"])
+            },
+            "duplicate_keys": counts["duplicates"],
             "key": key,
-            "new": self._is_new,
-            "columns_added": self._missing(self._new, self._old),
+            "new": self.before is None,
+            "columns_added": added,
             "columns_removed": self._missing(self._old, self._new),
             "columns_retyped": [
-                {"name": name, "before": old, "after": new}
-                for name, old, new in self._common
-                if old != new
+                {"name": pair.name, "before": pair.old, "after": pair.new}
+                for pair in self._pairs.values()
+                if pair.old != pair.new
             ],
-            "sample": self._sample(keys) if differs else [],
+            "sample": self._samples(keys, [row for row in rows if self._pairs and row["net"]]),
         }
 
     def _missing(self, columns: Columns, among: Columns) -> list[str]:
         names = {self._fold(name) for name, _ in among}
         return [name for name, _ in columns if self._fold(name) not in names]
 
-    def _value(self, name: str, own: str, other: str) -> str:
-        """Numbers are compared by value, and whatever can't be compared as it is, by its text."""
-        adapter, kind = self._project.adapter, self._project.kind
-        mark: str = adapter.quote("x")[0]
-        quoted = mark + name.replace(mark, mark * 2) + mark
-        if _NUMBER.fullmatch(own) and _NUMBER.fullmatch(other):
-            return quoted
-        if kind == "bigquery" and _BIGQUERY_UNORDERED.fullmatch(own):
-            return _bigquery_text(quoted, own)
-        if (unordered := _UNORDERED.get(kind)) and re.fullmatch(unordered[0], own):
-            return unordered[1].format(quoted)
-        if own == other and (kind != "postgres" or _POSTGRES_ORDERED.fullmatch(own)):
-            return quoted
-        return f"cast({quoted} as {adapter.Column.translate_type('string')})"
+    def _fetch(
+        self, keys: list[str], others: list[str], *, irregular: bool
+    ) -> list[dict[str, Any]]:
+        """Return a few rows that differ, or else one of nulls. Each has all the counts too."""
+        columns = list(self._pairs)
+        rest = [c for c in columns if c not in keys]
+        order = ", ".join([*keys, "net", *rest] if keys else [*rest, "net"])
+        names = [*_TOTALS, *(f"net_{c}" for c in others), *columns, "net"]
+        changes = self._irregular(keys, others) if irregular else self._regular(keys, others)
+        table = self._project.warehouse.fetch(
+            f"with {self._rows(keys)},\n__totals as ({_totals(keys)}),\n"
+            f"__inexact as (select {_count(_MOVED)} as inexact from __exact),\n"
+            f"__changes as ({changes}),\n"
+            f"__samples as (select {', '.join([*columns, 'n_new - n_old as net'])}, 1 as other "
+            f"from __rows where {_MOVED} order by {order} limit {2 * _SAMPLES})\n"
+            f"select {', '.join(names)} from __totals cross join __inexact cross join __changes "
+            f"left join __samples on one = other order by {order}",
+            2 * _SAMPLES,
+        )
+        return [dict(zip(names, row, strict=True)) for row in table.rows]
 
-    def _counts(self, query: str) -> list[int]:
-        row = self._project.warehouse.fetch(self._sides + query, 1).rows[0]
-        return [int(value or 0) for value in row]
-
-    def _grouped(self, columns: list[str]) -> str:
-        """Return a subquery of how many rows each side has for each value of these columns."""
-        by = ", ".join(columns or ["side"])  # with no column in common, no row is the same
+    def _rows(self, keys: list[str]) -> str:
+        """Return CTEs up to `__rows`, which has each row once with its count on each side."""
+        where = f" where (\n{self.options.where}\n)" if self.options.where else ""
+        old, new = (
+            ", ".join(
+                [*(f"{p.value(side)} as {c}" for c, p in self._pairs.items()), f"{side} as side"]
+            )
+            for side in (0, 1)
+        )
+        before = self.before or f"select * from (\n{self.after}\n) as __dbtbox_none where 1 = 0"
+        by = ", ".join(self._pairs or ["side"])  # with no column in common, no row is the same
         return (
-            f"(select {by}, {_count('side < 0')} as n_old, {_count('side > 0')} as n_new "
-            f"from __both group by {by}) as __groups"
+            f"__before as (select {old} from (\n{before}\n) as __dbtbox_old{where}),\n"
+            f"__after as (select {new} from (\n{self.after}\n) as __dbtbox_new{where}),\n"
+            f"__exact as (select {by}, sum(1 - side) as n_old, sum(side) as n_new "
+            "from (select * from __before union all select * from __after) as __both "
+            f"group by {by}),\n__rows as ({self._within_tolerance(keys)})"
         )
 
-    def _by_row(self) -> _Counts:
-        before, after, added, removed = self._counts(
-            "select sum(n_old), sum(n_new), sum(greatest(n_new - n_old, 0)), "
-            f"sum(greatest(n_old - n_new, 0)) from {self._grouped(self._all)}"
+    def _within_tolerance(self, keys: list[str]) -> str:
+        """Pair off the rows that differ, and give a new number its partner's value if near."""
+        near = {
+            c: test
+            for c, pair in self._pairs.items()
+            if c not in keys and (test := pair.is_near(c, f"was_{c}", self.options.tolerance))
+        }
+        if not near:
+            return "select * from __exact"
+        alike = self._partition(keys or [c for c in self._pairs if c not in near])
+        ranked = (
+            f"select *, row_number() over (partition by {', '.join([*alike, 'n_old > n_new'])} "
+            f"order by {', '.join(near)}) as nth from __exact where {_MOVED}"
         )
-        return _Counts(before, after, added, removed, 0, {}, 0)
+        partners = ", ".join(
+            f"max(case when n_old > n_new then {c} end) "
+            f"over (partition by {', '.join([*alike, 'nth'])}) as was_{c}"
+            for c in near
+        )
+        values = ", ".join(
+            f"case when {near[c]} then was_{c} else {c} end as {c}" if c in near else c
+            for c in self._pairs
+        )
+        by = ", ".join(self._pairs)
+        return (
+            f"select {by}, sum(n_old) as n_old, sum(n_new) as n_new from (select {values}, n_old, "
+            f"n_new from (select *, {partners} from ({ranked}) as __ranked) as __paired) as __near "
+            f"group by {by} union all select * from __exact where n_old = n_new"
+        )
 
-    def _by_key(self, keys: list[str]) -> _Counts:
-        null = " or ".join(f"{key} is null" for key in keys)
-        tests = ("n_old = 0", "n_new = 0", "n_old > 1 or n_new > 1", null)
-        before, after, added, removed, duplicates, nulls = self._counts(
-            f"select sum(n_old), sum(n_new), {', '.join(map(_count, tests))} "
-            f"from {self._grouped(keys)}"
-        )
-        others = [column for column in self._all if column not in keys]
-        changed, counts = 0, [0] * len(others)
-        if before and after and (others or duplicates):
-            query = self._irregular(keys, others) if duplicates or nulls else _joined(keys, others)
-            changed, *counts = self._counts(query)
-        by_column = {self._name(c): n for c, n in zip(others, counts, strict=True) if n}
-        return _Counts(before, after, added, removed, changed, by_column, duplicates)
+    def _regular(self, keys: list[str], others: list[str]) -> str:
+        """Count changes where each key has at most one row on a side."""
+        if not keys:
+            return "select 0 as changed"
+        window = f"over (partition by {', '.join(self._partition(keys))} order by n_new)"
+        flags = [
+            f"case when {c} is distinct from lag({c}) {window} then 1 else 0 end as net_{c}"
+            for c in others
+        ]
+        pairs = f"select {', '.join([f'row_number() {window} as nth', *flags])} from __rows"
+        return f"{_changes(others)} from ({pairs} where {_MOVED}) as __pairs where nth = 2"
 
     def _irregular(self, keys: list[str], others: list[str]) -> str:
-        """Count changes where a join would multiply rows, or miss a null key.
+        """Count changes where a key may have several rows.
 
         A key has changed if its rows aren't the same on both sides, and a column has changed for
         that key if its values aren't.
         """
-        by = ", ".join(keys)
-        per_key = ", ".join(map(self._partition, keys))
+        per_key = ", ".join(self._partition(keys))
         net = [
-            f"sum(n_new - n_old) over (partition by {per_key}, {self._partition(c)}) as net_{c}"
-            for c in others
+            f"sum(n_new - n_old) over (partition by {per_key}, {own}) as net_{c}"
+            for c, own in zip(others, self._partition(others), strict=True)
         ]
         flags = [f"max(abs(net_{c})) as net_{c}" for c in others]
         return (
-            f"select {', '.join(['count(*)', *(_count(f'net_{c} > 0') for c in others)])} from ("
-            f"select {', '.join([*keys, *flags])} from ("
+            f"{_changes(others)} from (select {', '.join([*keys, *flags])} from ("
             f"select {', '.join([*keys, *net])} from ("
             f"select *, sum(n_old) over (partition by {per_key}) as key_old, "
-            f"sum(n_new) over (partition by {per_key}) as key_new from {self._grouped(self._all)}"
-            ") as __rows where n_old <> n_new and key_old > 0 and key_new > 0"
-            f") as __nets group by {by}) as __keys"
+            f"sum(n_new) over (partition by {per_key}) as key_new from __rows"
+            f") as __sums where {_MOVED} and key_old > 0 and key_new > 0"
+            f") as __nets group by {', '.join(keys)}) as __keys"
         )
 
-    def _partition(self, column: str) -> str:
-        """BigQuery can group by a float, but not partition by one."""
-        is_float = "FLOAT64" in self._common[int(column[1:])][1:]
-        return f"to_json_string({column})" if is_float else column
+    def _partition(self, columns: list[str]) -> list[str]:
+        return [self._pairs[column].partition(column) for column in columns]
 
-    def _sample(self, keys: list[str]) -> list[RowChange]:
-        columns = ", ".join(self._all)
-        order = [*keys, "net", *(c for c in self._all if c not in keys)] if keys else self._all
-        rows = self._project.warehouse.fetch(
-            f"{self._sides}select {columns}, sum(side) as net from __both group by {columns} "
-            f"having sum(side) <> 0 order by {', '.join(order)} limit {2 * _SAMPLES}",
-            2 * _SAMPLES,
-        ).rows
-        records = [(dict(zip(self._all, row[:-1], strict=True)), int(row[-1])) for row in rows]
+    def _samples(self, keys: list[str], rows: list[dict[str, Any]]) -> list[RowChange]:
         samples: list[RowChange] = []
-        for _, same_key in itertools.groupby(records, lambda r: [r[0][key] for key in keys]):
-            match list(same_key):
+        for _, same_key in itertools.groupby(rows, lambda r: [self._plain(r, c) for c in keys]):
+            match [(row, int(row["net"])) for row in same_key]:
                 case [(old, -1), (new, 1)] if keys:
-                    shown = [c for c in self._all if c in keys or old[c] != new[c]]
+                    differs = (c for c in self._pairs if self._plain(old, c) != self._plain(new, c))
+                    shown = [*keys, *differs]
                     before, after = self._record(old, shown), self._record(new, shown)
                     samples.append({"change": "changed", "before": before, "after": after})
                 case group:
                     for row, net in group:
-                        whole = self._record(row, self._all)
+                        whole = self._record(row, list(self._pairs))
                         if net > 0:
                             samples.append({"change": "added", "after": whole})
                         else:
                             samples.append({"change": "removed", "before": whole})
         return samples[:_SAMPLES]
 
+    def _plain(self, row: dict[str, Any], column: str) -> Any:
+        """A decimal comes as text, in which 11.0 is not 11.00."""
+        value = row[column]
+        is_decimal = self._pairs[column].is_number and isinstance(value, str) and value != "NaN"
+        return Decimal(value) if is_decimal else value
+
     def _record(self, row: dict[str, Any], columns: list[str]) -> dict[str, Any]:
-        return {self._name(column): row[column] for column in columns}
-
-    def _name(self, column: str) -> str:
-        return self.names[int(column[1:])]
+        return {self._pairs[column].name: row[column] for column in columns}
 
 
-def _bigquery_text(column: str, kind: str) -> str:
-    """A table stores a null array as an empty one, at any depth, so a query's must match it."""
-    text = f"if({column} is null, null, to_json_string({column}))"
-    if kind.startswith("ARRAY"):
-        text = f"to_json_string(ifnull({column}, []))"
-    for field in sorted(set(re.findall(r"`([\w -]+)` ARRAY<", kind))):
-        text = f"""replace({text}, '"{field}":null', '"{field}":[]')"""
-    return text
+def rows_differ(diff: ModelDiff) -> bool:
+    """Report whether a row was added, removed or changed."""
+    return bool(diff["added"] or diff["removed"] or diff["changed"])
 
 
-def _joined(keys: list[str], others: list[str]) -> str:
-    differs = [f"b.{column} is distinct from a.{column}" for column in others]
-    counts = ", ".join(map(_count, [" or ".join(differs), *differs]))
-    on = " and ".join(f"b.{key} = a.{key}" for key in keys)
-    return f"select {counts} from __before as b join __after as a on {on}"
+def columns_differ(diff: ModelDiff) -> bool:
+    """Report whether a column was added, removed or retyped."""
+    return bool(diff["columns_added"] or diff["columns_removed"] or diff["columns_retyped"])
+
+
+def _totals(keys: list[str]) -> str:
+    sizes = "select 1 as one, sum(n_old) as rows_before, sum(n_new) as rows_after"
+    if not keys:
+        return (
+            f"{sizes}, sum(greatest(n_new - n_old, 0)) as added, "
+            "sum(greatest(n_old - n_new, 0)) as removed, 0 as duplicates from __rows"
+        )
+    return (
+        f"{sizes}, {_count('n_old = 0')} as added, {_count('n_new = 0')} as removed, "
+        f"{_count('n_old > 1 or n_new > 1')} as duplicates from (select sum(n_old) as n_old, "
+        f"sum(n_new) as n_new from __rows group by {', '.join(keys)}) as __keys"
+    )
+
+
+def _changes(others: list[str]) -> str:
+    counts = (f"{_count(f'net_{c} > 0')} as net_{c}" for c in others)
+    return f"select {', '.join(['count(*) as changed', *counts])}"
 
 
 def _count(condition: str) -> str:

@@ -1,5 +1,6 @@
 """The project's nodes as tables: which node fills which, and what each one reads."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -22,6 +23,14 @@ def is_ephemeral(node: Any) -> bool:
     return bool(getattr(node, "is_ephemeral_model", False))
 
 
+def unique_key(node: Any) -> list[str]:
+    """Return the columns, or the one expression, by which a run replaces a node's rows."""
+    key = node.config.get("unique_key") or []
+    if isinstance(key, str):
+        key = key.split(",") if re.fullmatch(r"[\w\s,]+", key) else [key]
+    return [str(part).strip() for part in key]
+
+
 class Tables:
     """dbt's graph, with the edges that it can't see: a source may be a seed's or model's table."""
 
@@ -31,18 +40,24 @@ class Tables:
         # BigQuery looks for a table with no project in the one that runs the query.
         default = getattr(credentials, "execution_project", None) or credentials.database
         self.reader = Reader(dialect_for(project.kind), default or "")
+        sources = project.manifest.sources.values() if project.production else ()
         self._by_key: dict[Key, Any] = {
             self.reader.key(node.relation_name): node
-            for node in project.manifest.nodes.values()
-            if has_table(node) and node.relation_name
+            for node in (*sources, *filter(has_table, project.manifest.nodes.values()))
+            if node.relation_name
         }
 
     def at(self, key: Key) -> Any:
-        """Return the node that fills a table, or None."""
+        """Return the node that fills a table or, if the job defers, its source; or None."""
         return self._by_key.get(key) if key else None
 
     def filling(self, relation: str) -> Any:
         """Return the node that fills a relation as dbt renders it, or None."""
+        node = self.named(relation)
+        return node if node and has_table(node) else None
+
+    def named(self, relation: str) -> Any:
+        """Return what `at` does, for a relation as dbt renders it."""
         return self.at(self.reader.key(relation))
 
     def node(self, unique_id: str) -> Any:

@@ -1,5 +1,8 @@
 """Render nodes, or a caller's template, to SQL."""
 
+from collections.abc import Callable
+from typing import Any
+
 from dbt.task.compile import CompileTask
 
 from dbtbox_worker import errors, selection
@@ -23,9 +26,10 @@ def run(project: Project, args: CompileRequest) -> CompileReply:
     nodes.sort(key=lambda node: node.resource_type != "model")
     project.events.expect(len(nodes))
     compiled, unconnected, room = list[CompiledNode](), [], args["max_bytes"]
+    point = _pointer(project)
     for node in nodes:
         try:
-            sql = project.compile(node).compiled_code
+            sql = point(project.compile(node).compiled_code, node)
         except Exception as exc:
             if not errors.find(exc, UnavailableError):
                 raise
@@ -37,3 +41,13 @@ def run(project: Project, args: CompileRequest) -> CompileReply:
         project.events.finished(node.name)
     omitted = len(nodes) - len(compiled) - len(unconnected)
     return {"nodes": compiled, "omitted": omitted, "needs_connection": unconnected}
+
+
+def _pointer(project: Project) -> Callable[[str, Any], str]:
+    """Return what gives a node's SQL with the names of the tables that the job would read."""
+    if project.production is None:
+        return lambda sql, _: sql
+    from dbtbox_worker.asif.redirector import Redirector
+    from dbtbox_worker.asif.tables import Tables
+
+    return Redirector(Tables(project)).rewrite

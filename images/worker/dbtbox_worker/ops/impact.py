@@ -18,7 +18,7 @@ def of_models(project: Project, args: ImpactRequest) -> ImpactReply:
     if args["models"]:
         project.become("list", indirect_selection="empty", **selection.flags_for(args["models"]))
         named = selection.select(project, project.task(ListTask))
-    return _impact(project, {node.unique_id: "named" for node in named}, [])
+    return describe_impact(project, {node.unique_id: "named" for node in named}, [])
 
 
 def since(project: Project, args: ImpactSinceRequest) -> ImpactReply:
@@ -28,10 +28,13 @@ def since(project: Project, args: ImpactSinceRequest) -> ImpactReply:
 
     past = base.load(project, args["base"])
     reasons = changes.changed(project, past)
-    return _impact(project, reasons, lost_columns(project, past, sorted(reasons)))
+    return describe_impact(project, reasons, lost_columns(project, past, sorted(reasons)))
 
 
-def _impact(project: Project, reasons: dict[str, str], columns: list[RemovedColumn]) -> ImpactReply:
+def describe_impact(
+    project: Project, reasons: dict[str, str], columns: list[RemovedColumn]
+) -> ImpactReply:
+    """Return what lies below the nodes in `reasons`, and how to build it."""
     from dbtbox_worker.asif import changes
     from dbtbox_worker.asif.tables import Tables
 

@@ -40,10 +40,11 @@ def run(project: Project, args: ShowRequest) -> ShowReply:
 
 
 def _as_if_built(project: Project, node: Any, args: ShowRequest, built: AsIfBuilt) -> ShowReply:
-    from dbtbox_worker.asif.inliner import trusting, why_not_inlined
+    from dbtbox_worker.asif.forecast import as_if_built
+    from dbtbox_worker.asif.gaps import why_not_inlined
 
-    inliner = trusting(project, built["fingerprints"])
-    with inliner.active():
+    with as_if_built(project, built) as forecast:
+        inliner = forecast.fresh
         if args["cte"]:
             _check_has_sql(node)
             sql = inliner.rewrite(_cte(project, inliner.compile(node), args), node)
@@ -55,6 +56,10 @@ def _as_if_built(project: Project, node: Any, args: ShowRequest, built: AsIfBuil
             sql = inliner.rewrite(_with_header(node, inliner.compile(node)), node)
         with inliner.direct():
             table = project.warehouse.fetch(sql, args["limit"])
+        for broken in forecast.broken(inliner, set()):
+            project.events.warn(
+                f"{broken['unique_id']} would not build. {broken['error']['message']}"
+            )
     return {**table.reply(args["max_bytes"]), **inliner.report()}
 
 

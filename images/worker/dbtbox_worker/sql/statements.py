@@ -3,11 +3,13 @@
 Only a tokenizer is used. It reads SQL that no parser but the warehouse's would, at any length.
 """
 
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from sqlglot import Dialect, exp
+from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
 Key = tuple[str, ...]  # a table's name, in the letter case in which the warehouse compares it
@@ -21,6 +23,8 @@ _CATALOGUE = re.compile(
 # BigQuery's projects have hyphens, with or without quotes, and some begin with a domain.
 _HYPHENATED = re.compile(r"\b[a-zA-Z]\w*+(-\w++)+(?=\.)")
 _BIGQUERY_PART = re.compile(r"[^:]*:[^.]*|[^.]+")
+_KEYWORDS = re.compile(r"\w+(\s+\w+)+")
+_OPERATOR = frozenset("+-*/<>=~!@#%^&|`?:")
 _BEFORE_TABLE = frozenset({"FROM", "JOIN"})
 # What can follow a table that has no alias. Nearly any other word can be an alias.
 _AFTER_TABLE = re.compile(
@@ -35,6 +39,14 @@ class _Name(NamedTuple):
 
     parts: list[int]
     key: Key
+
+
+def _matters(left: str, gap: str, right: str) -> bool:
+    """Some operators and literals are one to the warehouse, and several tokens to sqlglot."""
+    if left == right == "'":
+        return "\n" in gap
+    is_prefix = left.isalnum() and (right == "'" or right.isalnum())
+    return not gap and (is_prefix or {left, right} <= _OPERATOR)
 
 
 class Reader:
@@ -65,6 +77,35 @@ class Reader:
             start, empty = token.end + 1, True
         return statements if empty else [*statements, sql[start:]]
 
+    def has_semicolon(self, sql: str) -> bool:
+        """Report whether sql has one outside its strings and comments."""
+        return any(t.token_type is TokenType.SEMICOLON for t in self._dialect.tokenize(sql))
+
+    def escapes_brackets(self, sql: str) -> bool:
+        """Report whether sql, put in brackets, would do more than fill them."""
+        steps = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
+        try:
+            tokens = self._dialect.tokenize(sql)
+        except TokenError:
+            return True
+        depths = [0, *itertools.accumulate(steps.get(token.token_type, 0) for token in tokens)]
+        return min(depths) < 0 or depths[-1] > 0 or self.has_semicolon(sql)
+
+    def words(self, sql: str) -> list[str]:
+        """Return sql without its comments and layout. Texts with the same words mean the same."""
+        words: list[str] = []
+        end = -1
+        for token in self._dialect.tokenize(sql):
+            text, gap = sql[token.start : token.end + 1], sql[end + 1 : token.start]
+            if _KEYWORDS.fullmatch(text):  # such as `group by`
+                words += text.split()
+            elif words and _matters(words[-1][-1:], gap, text[:1]):
+                words[-1] += ("\n" if gap else "") + text
+            else:
+                words.append(text)
+            end = token.end
+        return words
+
     def reads_catalogue(self, sql: str) -> bool:
         """Report whether sql looks tables up by name, which no CTE can stand in for."""
         return bool(_CATALOGUE.search(sql)) and any(
@@ -73,8 +114,8 @@ class Reader:
             if token.token_type is not TokenType.STRING
         )
 
-    def redirect(self, sql: str, cte_for: Callable[[Key], str | None]) -> str:
-        """Replace each qualified table name for which cte_for gives a CTE's name."""
+    def redirect(self, sql: str, name_for: Callable[[Key], str | None]) -> str:
+        """Replace each qualified table name for which name_for gives another."""
         tokens = self._tokenize(sql)
         names = list(self._names(sql, tokens))
         tables = [table for name in names if (table := self._as_table(tokens, name))]
@@ -86,7 +127,7 @@ class Reader:
 
         pieces, done = [], 0
         for table in tables:
-            if not (new := cte_for(table.key)):
+            if not (new := name_for(table.key)):
                 continue
             first, last, short = table.parts[0], table.parts[-1], table.key[-1]
             # `select rides.id from db.main.rides` needs the table to keep its own name.
@@ -97,7 +138,8 @@ class Reader:
                     new = alias
                 elif in_from and _AFTER_TABLE.match(text(last + 1)):
                     new += f" as {alias}"
-            pieces += [sql[done : tokens[first].start], f" {new}"]
+            space = "" if sql[tokens[first].start - 1].isspace() else " "
+            pieces += [sql[done : tokens[first].start], space + new]
             done = tokens[last].end + 1
         return "".join([*pieces, sql[done:]])
 

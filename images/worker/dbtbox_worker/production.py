@@ -1,0 +1,67 @@
+"""Production's relations. A job has only their names, and reads them with its own login."""
+
+from typing import TYPE_CHECKING, Any
+
+from dbt_common.exceptions import DbtRuntimeError
+
+from dbtbox_worker import protocol
+
+if TYPE_CHECKING:
+    from dbtbox_worker.project import Project
+
+
+class Production:
+    """Its methods ask the warehouse as it is, so call them with nothing in between."""
+
+    def __init__(self, project: "Project", described: protocol.Production) -> None:
+        self.name = described["name"]
+        self.favor = described["favor"]
+        self.read: dict[str, str] = {}  # the relation that was read for each node
+        self._project = project
+        self._relations = described["relations"] or {}
+        self._visible: dict[tuple[str, str], bool] = {}
+
+    def table(self, node: Any) -> protocol.Relation | None:
+        """Return a node's relation in production, if that has been built."""
+        named = self._relations.get(node.unique_id)
+        if named and self._sees(named["database"], named["schema"]) and self.find(named):
+            return named
+        return None
+
+    def instead(self, node: Any, *, favor: bool = False) -> protocol.Relation | None:
+        """Return the relation to read in place of the node's own, if any, and note it as read."""
+        named, project = self._relations.get(node.unique_id), self._project
+        if not named or named["sql"] == node.relation_name:
+            return None
+        favor = favor or (self.favor and node.unique_id not in project.selected)
+        if (not favor and project.built(node)) or not self.table(node):
+            return None
+        self.read[node.unique_id] = named["sql"]
+        return named
+
+    def find(self, named: protocol.Relation) -> Any:
+        """Return the adapter's own description of a relation, or None if there is none."""
+        with self._project.warehouse.connection():
+            parts = named["database"] or None, named["schema"], named["identifier"]
+            return self._project.adapter.get_relation(*parts)
+
+    def _sees(self, database: str, schema: str) -> bool:
+        """Without this warning, every model in a schema that can't be seen would seem new."""
+        if (database, schema) not in self._visible:
+            project, cause = self._project, "it has no tables, or this target may not see them"
+            if project.kind == "postgres" and database != project.config.credentials.database:
+                found, cause = [], "Postgres can't read another database"
+            else:
+                if project.kind == "duckdb" and database != project.config.credentials.database:
+                    cause = "it has no tables, or this target does not `attach` its file"
+                try:
+                    with project.warehouse.connection():
+                        found = project.adapter.list_relations(database or None, schema)
+                except DbtRuntimeError as exc:
+                    found, cause = [], " ".join(str(exc.msg).split())
+            if not found:
+                project.events.warn(
+                    f"Nothing is read from {database}.{schema} of {self.name}: {cause}."
+                )
+            self._visible[database, schema] = bool(found)
+        return self._visible[database, schema]

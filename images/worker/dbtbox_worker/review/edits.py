@@ -1,0 +1,148 @@
+"""What an edit changes that no query can show."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from dbtbox_worker.asif import base, changes, code, gaps
+from dbtbox_worker.asif.reach import Reach, text_of
+from dbtbox_worker.asif.tables import has_table
+from dbtbox_worker.project import Project
+from dbtbox_worker.protocol import Base
+
+# Configs that give the same rows whatever their value.
+_INERT = frozenset(
+    {
+        "access",
+        "docs",
+        "enabled",
+        "event_time",
+        "freshness",
+        "group",
+        "meta",
+        "persist_docs",
+        "tags",
+    }
+)
+# Configs whose effect the queries have. The names of a relation are compared as a whole.
+_FORESEEN = frozenset(
+    {"alias", "database", "schema", "materialized", "contract", "indexes", "full_refresh"}
+    | {"column_types", "delimiter", "quote_columns"}
+    | {"incremental_strategy", "on_schema_change", "unique_key"}
+)
+_ON_TARGET = re.compile(
+    r"(?s)\{[{%](?:(?![}%]\}).)*?\b(?:el)?if\b(?:(?![}%]\}).)*?\btarget\s*(?!\.type\b)[.\[]|\bset\b[^%]*\btarget\.name"
+)
+_NAMING = re.compile(r"generate_(alias|database|schema)_name\w*")
+_PACKAGES = ("packages.yml", "package-lock.yml", "dependencies.yml")
+_DATA = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".gz", ".xlsx")
+
+
+def recipe(node: Any) -> Any:
+    """Return all but its SQL that decides whether a node builds, and with which rows."""
+    config = {key: value for key, value in node.config.to_dict().items() if key not in _INERT}
+    if not getattr(getattr(node, "contract", None), "enforced", False):
+        return config
+    columns = [(c.name, c.data_type, c.quote, c.constraints) for c in node.columns.values()]
+    return [config, columns, node.constraints]
+
+
+class Edits:
+    """The reasons that it gives are those of `unchecked`."""
+
+    def __init__(self, project: Project, past: Project) -> None:
+        self._project = project
+        self._past = past
+        self._reach = Reach(project, past)
+        self._target = f"and only the target {project.config.target_name} was rendered"
+
+    def of_project(self, named: Base) -> Iterator[tuple[str, str]]:
+        """Yield the files and macros whose edit may matter to any node, each with the reason."""
+        project, past = self._project, self._past
+        known = {
+            file.path.original_file_path
+            for p in (project, past)
+            for file in p.manifest.files.values()
+        }
+        for path in named["changed"]:
+            if path in _PACKAGES:
+                yield path, "the base was read with the packages that are installed now"
+            elif path not in known and posixpath.splitext(path)[1].lower() in _DATA:
+                yield path, "a model that reads this file was given today's on both sides"
+        if not base.has_files(project, past):
+            for unique_id in changes.var_readers(project):
+                yield unique_id, "a saved manifest doesn't say what its vars were"
+        elif (project.config.flags, project.config.quoting) != (
+            past.config.flags,
+            past.config.quoting,
+        ):
+            yield "dbt_project.yml", "its flags or its quoting changed, which only a build applies"
+        for macro in self._reach.macros:
+            old = past.manifest.macros.get(macro.unique_id, macro)
+            if _NAMING.fullmatch(macro.name):
+                yield macro.unique_id, f"it names relations, {self._target}"
+            elif _ON_TARGET.search(macro.macro_sql + old.macro_sql):
+                yield macro.unique_id, f"it depends on the target, {self._target}"
+
+    def rebuilt(self) -> Iterator[str]:
+        """Yield the nodes whose hooks or materialization may call a macro that was edited."""
+        for node in self._project.manifest.nodes.values() if self._reach.macros else ():
+            if self._reach.builds(node) or any(
+                map(self._reach.calls_edited, gaps.hooks(node) if has_table(node) else ())
+            ):
+                yield node.unique_id
+
+    def blinds(self, node: Any, old: Any) -> str:
+        """Say why a node's rows can't be foreseen at all, or return ""."""
+        if node.resource_type == "function":
+            return "it is a function, which only a build can replace"
+        if node.resource_type == "operation":
+            return "it is a hook, which only a build runs"
+        if not has_table(node):
+            return ""
+        if self._reach.builds(node):
+            return "its materialization calls a macro that changed"
+        hooks = gaps.hooks(node)
+        if hooks != (gaps.hooks(old) if old else []) or any(map(self._reach.renders, hooks)):
+            return "its hooks or its sql_header changed, which only a build runs"
+        if gaps.is_custom(node) and (
+            not old or (node.config, node.columns) != (old.config, old.columns)
+        ):
+            return f"its materialization, {node.config.materialized}, is not one that dbtbox knows"
+        return ""
+
+    def doubts(self, node: Any, old: Any) -> Iterator[str]:
+        """Yield what a build may do to a node besides giving it its query's rows."""
+        if old is None:
+            if _ON_TARGET.search(text_of(node)):
+                yield f"it depends on the target, {self._target}"
+            return
+        written, was = getattr(node, "unrendered_config", {}), getattr(old, "unrendered_config", {})
+        edited = [
+            str(config.get(k))
+            for k in written | was
+            if written.get(k) != was.get(k)
+            for config in (written, was)
+        ]
+        if text_of(node) != text_of(old):
+            edited += [text_of(node), text_of(old)]
+        if any(map(_ON_TARGET.search, edited)):
+            yield f"it depends on the target, {self._target}"
+        if not has_table(old):
+            return
+        moved = (
+            base.has_files(self._project, self._past) and node.relation_name != old.relation_name
+        )
+        if moved or not has_table(node):
+            yield "its old table would be left behind, and may still be read from outside"
+        now, then = node.config.to_dict(), old.config.to_dict()
+        known = _INERT | _FORESEEN
+        if other := sorted(k for k in now | then if k not in known and now.get(k) != then.get(k)):
+            yield f"its config changed ({', '.join(other)}), which only a build applies"
+
+    def same_seed(self, node: Any, old: Any) -> bool:
+        """Report whether a seed's file is the base's."""
+        if not base.has_files(self._project, self._past):
+            return bool(node.checksum == old.checksum and node.checksum.name != "path")
+        return code.seed_digest(self._project, node) == code.seed_digest(self._past, old)
