@@ -34,6 +34,7 @@ var settingFlags = map[string]struct{ name, shorthand string }{
 	"profiles_dir": {name: "profiles-dir"},
 	"target":       {name: "target", shorthand: "t"},
 	"connect":      {name: "connect"},
+	"defer_target": {name: "defer-target"},
 	"state_dir":    {name: "state-dir"},
 	"env.allow":    {name: "env"},
 	"env_file":     {name: "env-file"},

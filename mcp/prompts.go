@@ -31,12 +31,12 @@ Use dbt_lineage with column to trace a column, and dbt_show for a few rows. Say 
 	},
 	{
 		name: "review_change", title: "Review my change",
-		argument: sdk.PromptArgument{Name: "base", Description: "The branch to merge into (HEAD)."},
+		argument: sdk.PromptArgument{Name: "base", Description: "The git ref to compare with (HEAD)."},
 		tool:     "dbt_impact", param: "base",
 		task: `Review my change to this dbt project. What it changes and affects is below.
 1. Read each changed model with dbt_describe and sql.
-2. Run dbt_diff on those models, with the same base and with a key if they have one, and check that the rows differ only as intended.
-3. Run dbt_test with as_if_built on the changed and the affected models, since their tables don't have my change yet.
+2. Run dbt_review with the same base and with samples, and check that the data differs only as intended.
+3. Look into each finding with dbt_diff, and with dbt_show and as_if_built, since the tables don't have my change yet.
 Report what breaks, which numbers move and what is untested, worst first. End with the command that builds the change.`,
 	},
 	{

@@ -57,6 +57,7 @@ func TestResultsFitTheirOutputSchemasAndTheirTextStandsAlone(t *testing.T) {
 		"dbt_lineage":   {`{"node": "orders"}`, "late_orders"},
 		"dbt_impact":    {`{"models": "orders"}`, "dbtbox build --select orders+"},
 		"dbt_diff":      {`{"models": "orders"}`, "orders: the same 0 row(s)"},
+		"dbt_review":    {`{}`, "Error (invalid_params): the project is not in a git repository"},
 		"dbt_codegen":   {`{"kind": "model_yaml", "node": "orders"}`, "data_type: BIGINT"},
 		"dbt_jobs":      {`{}`, "dbt_"},
 	}

@@ -13,7 +13,7 @@ import (
 
 var diff = define(tool[diffInput, diffOutput]{
 	Name:        "dbt_diff",
-	Description: "What an edit would do to the data. Compares models as if built with their tables, or production's: columns, rows added, removed and changed, and samples. Builds nothing.",
+	Description: "What an edit would do to the data. Compares models as if built with their tables: columns, rows and samples.",
 	Example:     "dbtbox diff\ndbtbox diff -s rides --key ride_id\ndbtbox diff --against base --ignore-columns loaded_at\ndbtbox diff -s daily_revenue --next-run\ndbtbox diff --base main --markdown",
 	Read:        runDiff,
 })
@@ -23,11 +23,11 @@ type diffInput struct {
 	Models        runner.List `json:"models"   is:"positional" flag:"select s" help:"Default: those that the edit affects."`
 	Key           runner.List `json:"key"                                      help:"Columns that identify a row (from a unique test)."`
 	Base          string      `json:"base"                                     help:"Git ref that the warehouse was built from."`
-	Against       string      `json:"against" enum:"table base" help:"base: compare with the base's code on the same inputs, so drift is no change."`
+	Against       string      `json:"against" enum:"table base" help:"base: its code on the same inputs, so drift is no change."`
 	Where         string      `json:"where" help:"A SQL condition on the rows."`
 	IgnoreColumns runner.List `json:"ignore_columns" help:"Columns to leave out."`
 	Tolerance     *float64    `json:"tolerance" help:"Relative, for numbers (floats: 1e-9)."`
-	NextRun       bool        `json:"next_run" help:"What an incremental run would insert and update."`
+	NextRun       bool        `json:"next_run" help:"Without a full refresh."`
 	Markdown      bool        `json:"markdown"                                 help:"Text for a pull request."`
 	deferral
 }

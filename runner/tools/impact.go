@@ -20,7 +20,7 @@ const maxCommandBytes = 2000
 
 var impact = define(tool[impactInput, impactOutput]{
 	Name:        "dbt_impact",
-	Description: "After an edit: what changed, what it affects downstream, what read a removed column, and the build command for a person to run.",
+	Description: "What changed, what it affects downstream and what read a removed column, without reading data.",
 	Example:     "dbtbox impact\ndbtbox impact --base main\ndbtbox impact -s stg_rides",
 	Read:        runImpact,
 })

@@ -18,7 +18,7 @@ import (
 
 var review = define(tool[reviewInput, reviewOutput]{
 	Name:        "dbt_review",
-	Description: "Is my edit safe to merge? One verdict (breaks, changes_data, unknown or safe), with what would fail, how the data changes, and what was not checked. Builds nothing.",
+	Description: "After an edit: a verdict, what would fail and how the data changes.",
 	Example:     "dbtbox review\ndbtbox review --base main --defer-target prod\ndbtbox review --base origin/main --markdown",
 	Read:        runReview,
 })

@@ -89,7 +89,7 @@ func (j *Job) baseFault(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case errors.Is(err, gitbase.ErrNoRepository), errors.Is(err, gitbase.ErrNoCommits):
-		return fault.Wrap(fault.InvalidParams, err).WithHint("Name the models instead, with no base; or the operator can set base_manifest.")
+		return fault.Wrap(fault.InvalidParams, err).WithHint("Commit the project, or the operator can set base_manifest. impact and diff need no base if you name the models.")
 	case errors.Is(err, gitbase.ErrUnknownRef), errors.Is(err, gitbase.ErrNoProject):
 		return fault.Wrap(fault.InvalidParams, err)
 	}
