@@ -23,7 +23,7 @@ UV_COMPILE    := "$(VENV)/bin/uv" pip compile --quiet --python-version 3.11 --py
 
 export DO_NOT_TRACK := 1
 
-.PHONY: help setup build test test-go test-worker test-partial test-corpus test-matrix test-gvisor test-podman test-adapters lint lint-api record-release demo docs bench soak conformance install dist lock
+.PHONY: help setup build test test-go test-worker test-partial test-review test-corpus test-matrix test-gvisor test-podman test-adapters lint lint-api record-release demo docs bench soak conformance install dist lock public-projects
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -41,7 +41,7 @@ test: ## Run every test, against a real engine and real dbt
 	@$(MAKE) --no-print-directory --jobs 2 test-go test-worker
 
 # Two packages at a time: each starts containers that run dbt. Go's cache can't see what those depend on.
-test-go: setup
+test-go: setup .tools/venv/installed
 	go test -race -count 1 -timeout 20m -p 2 ./...
 
 test-worker: .tools/venv/installed
@@ -51,6 +51,17 @@ SEEDS ?= 1:6
 
 test-partial: .tools/venv/installed ## Compare partial parses with clean ones after more random edits; SEEDS=from:to
 	cd images/worker && DBTBOX_TEST_SEEDS=$(SEEDS) "$(VENV)/bin/python" -m pytest -q tests/test_partial.py -k random_edits
+
+# PUBLIC_BASE/OWNER/NAME is where each public project is cloned from.
+PUBLIC_BASE ?= https://github.com
+PUBLIC      ?= $(CURDIR)/.tools/public
+EDITS       ?= 0:36
+
+public-projects:
+	test/review/fetch.sh "$(PUBLIC_BASE)" "$(PUBLIC)"
+
+test-review: setup .tools/venv/installed public-projects ## Compare reviews of seeded edits with real builds; EDITS=from:to, RUN=project/warehouse
+	go test ./test/review -run '/$(RUN)' -count 1 -v -timeout 0 -args -public "$(PUBLIC)" -seeds $(EDITS)
 
 test-corpus: .tools/venv/installed ## Run the connector's guard on the projects in PROJECTS/ADAPTER/NAME
 	test/corpus/run.sh "$(VENV)/bin/uv" "$(PYTHON)" "$(CURDIR)/.tools/corpus" "$(PROJECTS)"
@@ -83,6 +94,7 @@ lint: lint-api $(GOLANGCI_LINT) .tools/venv/installed ## Check the Go and Python
 	"$(VENV)/bin/ruff" check $(RUFF_CONFIG) .
 	"$(VENV)/bin/ruff" format --check $(RUFF_CONFIG) .
 	cd images/worker && "$(VENV)/bin/mypy" --strict dbtbox_worker ../layers
+	cd test/review && "$(VENV)/bin/mypy" --config-file ../../images/worker/pyproject.toml proof
 
 lint-api: $(APIDIFF) $(RELEASED_SRC) ## Check that the public Go API is the released one
 	go run ./test/compat/apicheck "$(CURDIR)/$(APIDIFF)" $(RELEASED_SRC)
@@ -106,9 +118,9 @@ BENCH ?= .
 # $(call if-benched,NAME,FILE) is FILE if BENCH picks BenchmarkNAME.
 if-benched = $(if $(shell echo Benchmark$(1) | grep -E '$(firstword $(subst /, ,$(BENCH)))'),$(2))
 
-bench: setup $(call if-benched,Compare,.tools/peers/installed) $(call if-benched,Released,$(RELEASED_BIN)) ## Measure dbtbox beside other servers, plain dbt and its release; BENCH=regexp picks some
+bench: setup $(call if-benched,Compare,.tools/peers/installed) $(call if-benched,Released,$(RELEASED_BIN)) $(call if-benched,Review,.tools/peers/installed public-projects) ## Measure dbtbox beside other servers, plain dbt and its release; BENCH=regexp picks some
 	go test ./test/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 -args \
-		-out "$(CURDIR)/.tools/bench" -released "$(CURDIR)/$(RELEASED_BIN)" $(BENCH_FLAGS)
+		-out "$(CURDIR)/.tools/bench" -released "$(CURDIR)/$(RELEASED_BIN)" -public "$(PUBLIC)" $(BENCH_FLAGS)
 
 soak: setup ## Load a server with 50 clients and 1,000 jobs, while containers and a private engine are killed
 	go test ./test/soak -run TestSoak -count 1 -v -timeout 0 -args -full
