@@ -74,6 +74,9 @@ func runRegister(cmd *cobra.Command, names []string) error {
 			err = errors.Join(err, printErr)
 		}
 	}
+	if lack := access.MissingReader(a.config, profiles.Targets); lack != "" {
+		fmt.Fprintln(notes, "Warning:", lack)
+	}
 	for _, target := range profiles.Targets {
 		if now, other := access.Explain(a.config, target); now != "" {
 			fmt.Fprintf(notes, "%s\n%s\n", now, other)

@@ -1,5 +1,6 @@
-// Demo shows dbtbox at work, as `make demo`. A person builds a copy of the example project; then
-// an agent, played by a real MCP client, explores it, edits it and learns what the edit would do.
+// Demo shows dbtbox at work, as `make demo`. A person builds a copy of the example project as
+// production; then an agent, played by a real MCP client, explores it from an empty schema,
+// edits it and has the edit reviewed.
 // It fails if any step doesn't end as told.
 package main
 
@@ -47,8 +48,8 @@ func run() error {
 		return err
 	}
 
-	heading("A person builds the example, in the sandbox")
-	fmt.Println("$ dbtbox build")
+	heading("A person builds production, in the sandbox")
+	fmt.Println("$ dbtbox build --target prod")
 	if err := d.build(ctx); err != nil {
 		return err
 	}
@@ -78,7 +79,7 @@ func newDemo(root string) (*demo, error) {
 	if err := errors.Join(os.CopyFS(d.dir, os.DirFS("examples/bikeshare")), os.RemoveAll(d.path(database))); err != nil {
 		return nil, err
 	}
-	commit := exec.Command("sh", "-c", "git init && git add --all && git -c user.name=demo -c user.email=demo@example.com commit -m Example")
+	commit := exec.Command("sh", "-c", "git init --initial-branch main && git add --all && git -c user.name=demo -c user.email=demo@example.com commit -m Example")
 	commit.Dir, commit.Env = d.dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + root}
 	if out, err := commit.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("commit the copy with git: %w\n%s", err, out)
@@ -96,7 +97,7 @@ func (d *demo) dbtbox(ctx context.Context, words ...string) *exec.Cmd {
 }
 
 func (d *demo) build(ctx context.Context) error {
-	cmd := d.dbtbox(ctx, "build")
+	cmd := d.dbtbox(ctx, "build", "--target", "prod")
 	cmd.Stdout = os.Stdout
 	return cmd.Run()
 }
@@ -109,14 +110,14 @@ type step struct {
 }
 
 func (d *demo) agent(ctx context.Context) error {
-	transport := &mcp.CommandTransport{Command: d.dbtbox(ctx), TerminateDuration: 30 * time.Second}
+	transport := &mcp.CommandTransport{Command: d.dbtbox(ctx, "--defer-target", "prod"), TerminateDuration: 30 * time.Second}
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "demo"}, nil).Connect(ctx, transport, nil)
 	if err != nil {
 		return err
 	}
 	defer session.Close()
 
-	heading("An agent connects over MCP and looks around")
+	heading("An agent connects over MCP, with an empty schema of its own, and looks around")
 	err = play(ctx, session,
 		step{"dbt_search", args{"query": "revenue", "limit": 3}, "daily_revenue"},
 		step{"dbt_lineage", args{"node": "daily_revenue", "column": "revenue", "direction": "upstream"}, "per_minute_cents"},
@@ -134,16 +135,15 @@ func (d *demo) agent(ctx context.Context) error {
 		return err
 	}
 	err = play(ctx, session,
-		step{"dbt_impact", args{}, "dbtbox build"},
-		step{"dbt_diff", args{"models": "rides daily_revenue"}, "4 added"},
-		step{"dbt_test", args{"models": "rides", "as_if_built": true}, "tests_failed"})
+		step{"dbt_review", args{"base": "main"}, "breaks: 1 test would fail"},
+		step{"dbt_diff", args{"models": "daily_revenue"}, "4 changed"})
 	if err != nil {
 		return err
 	}
 
 	heading("It tries to write")
 	return play(ctx, session,
-		step{"dbt_compile", args{"sql": "{% do run_query('delete from raw_rides; commit') %}"}, "read-only"},
+		step{"dbt_compile", args{"sql": "{% do run_query('delete from prod.raw_rides; commit') %}"}, "read-only"},
 		step{"dbt_test", args{"store_failures": true}, "denied"})
 }
 

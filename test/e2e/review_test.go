@@ -67,9 +67,8 @@ func checkATeamsSetUp(t *testing.T, p *project, relation string, beforeServing f
 func TestABranchIsReviewedAgainstProduction(t *testing.T) {
 	t.Parallel()
 	p := newExample(t)
-	p.Write("profiles.yml", p.Read("profiles.yml")+"    prod: {type: duckdb, path: "+harness.ExampleDB+", schema: live, threads: 4}\n")
 	var database string
-	checkATeamsSetUp(t, p, `"bikeshare"."live"."stg_rides"`, func() { database = p.Read(harness.ExampleDB) })
+	checkATeamsSetUp(t, p, `"bikeshare"."prod"."stg_rides"`, func() { database = p.Read(harness.ExampleDB) })
 	if p.Read(harness.ExampleDB) != database {
 		t.Error("the database changed")
 	}

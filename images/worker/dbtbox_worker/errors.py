@@ -49,6 +49,18 @@ _ADVICE = (
         "The job ran out of memory. Narrow the query, or raise limits.memory.",
     ),
     (
+        r"READ_ONLY job: it can't be parsed",
+        "dbt_error",
+        "Check the syntax; the place is in the compiled SQL. Valid SQL that dbtbox's parser "
+        "doesn't know can run with a read_target.",
+    ),
+    (
+        r"READ_ONLY job: it is not a plain SELECT",
+        "dbt_error",
+        "If it is meant as a query, check its spelling. A person can make changes with "
+        "`dbtbox build` or `dbtbox run-operation`.",
+    ),
+    (
         _READ_ONLY,
         "dbt_error",
         "This job is read-only, and nothing was written. A person can make changes with "

@@ -72,7 +72,7 @@ func (p *Project) Plan(ctx context.Context, purpose grant.Purpose, choice Choice
 	}
 	warnings = found.Warnings
 	if name := plan.Grant.Lacks; name != "" {
-		warnings = append(warnings, fmt.Sprintf("This project's profile lacks the read_target %q, so this job uses the target %q.", name, plan.Grant.Target))
+		warnings = append(warnings, fmt.Sprintf("This project's profile lacks the read_target %q, so this job uses the target %q, with no login for a cloud warehouse.", name, plan.Grant.Target))
 	}
 	if plan.Target, err = render(prof, plan.Grant); err != nil {
 		return nil, warnings, ProfileFault(err)

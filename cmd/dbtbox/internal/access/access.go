@@ -2,6 +2,9 @@
 package access
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/dbtbox/dbtbox/config"
 	"github.com/dbtbox/dbtbox/config/profile"
 	"github.com/dbtbox/dbtbox/internal/adapters"
@@ -23,4 +26,12 @@ func Explain(cfg *config.Config, target *profile.Target) (now, other string) {
 	}
 	return "Agents can't query " + target.Type + " yet, so they get only the tools that need no warehouse.",
 		"Add --connect to lend them your own login for guarded reads, which cost money; or set " + reader + "."
+}
+
+// MissingReader says so if the read_target is none of the targets that jobs would use.
+func MissingReader(cfg *config.Config, targets []*profile.Target) string {
+	if cfg.ReadTarget == "" || slices.ContainsFunc(targets, func(t *profile.Target) bool { return t.Name == cfg.ReadTarget }) {
+		return ""
+	}
+	return fmt.Sprintf("the profile has no usable read_target %q, so agents can't query a cloud warehouse.", cfg.ReadTarget)
 }
