@@ -75,4 +75,7 @@ func TestRegisterAndDoctorExplainTheChoiceAndTryTheGuard(t *testing.T) {
 	p.Env = append(p.Env, "DBTBOX_CONNECT=false")
 	wantPhrases(t, p.CLI("register", "cursor").Stderr, "Agents can't query pgkin yet", "\nAdd --connect")
 	wantPhrases(t, p.CLI("doctor").Stdout, "warning  connection Agents can't query pgkin yet", "Fix: Add --connect")
+	p.Env = append(p.Env, "DBTBOX_READ_TARGET=raeder")
+	wantPhrases(t, p.CLI("register", "cursor").Stderr, `no usable read_target "raeder"`)
+	wantPhrases(t, p.CLI("doctor").Stdout, `no usable read_target "raeder"`, "Fix: Add that target")
 }

@@ -74,6 +74,25 @@ func TestABranchIsReviewedAgainstProduction(t *testing.T) {
 	}
 }
 
+func TestASavedManifestNamesProductionInAnotherFile(t *testing.T) {
+	t.Parallel()
+	p := tiny(t, "", "select 1 as n")
+	const profile = "tiny: {target: dev, outputs: {prod: {type: duckdb, path: live.duckdb}, dev: {type: duckdb, path: own.duckdb%s}}}"
+	p.Write("profiles.yml", fmt.Sprintf(profile, ""))
+	p.job("build", "--target", "prod", "--target-path", p.Root+"/deployed").mustSucceed()
+	p.Env = append(p.Env, "DBTBOX_BASE_MANIFEST="+p.Root+"/deployed/manifest.json")
+	const read = "select n from {{ ref('m') }}"
+	wantPhrases(t, p.job("show", "--inline", read).mustFail("dbt_error").field("warnings"), "does not `attach` its file")
+
+	p.Write("profiles.yml", fmt.Sprintf(profile, ", attach: [{path: live.duckdb, read_only: true}]"))
+	p.Write("models/m.sql", "select 2 as n")
+	wantPhrases(t, p.job("review").mustSucceed().field("verdict"), "changes_data")
+	p.job("run").mustSucceed()
+	wantPhrases(t, p.job("show", "--inline", read).mustSucceed().field("rows"), "[[2]]")
+	favored := p.job("show", "--inline", read, "--defer", "--favor-state", "--state", p.Root+"/deployed")
+	wantPhrases(t, favored.mustSucceed().field("rows"), "[[1]]")
+}
+
 func TestProductionsLoginIsNeverNeededOnPostgres(t *testing.T) {
 	t.Parallel()
 	p := newExample(t)

@@ -53,7 +53,7 @@ func (e *exam) examineProject(ctx context.Context, project runner.Survey) {
 	parses := step("parse", hasProfile && hasPackages && confined, func() Check { return e.checkParse(ctx, project) })
 	var guard string
 	step("connection", parses, func() (check Check) {
-		guard, check = e.checkConnection(ctx, project, targets[0])
+		guard, check = e.checkConnection(ctx, project, targets)
 		return check
 	})
 	if guard != "" {
@@ -129,8 +129,11 @@ func (e *exam) checkParse(ctx context.Context, project runner.Survey) Check {
 }
 
 // checkConnection also returns what a trial of the connector's guard showed, if there is one.
-func (e *exam) checkConnection(ctx context.Context, project runner.Survey, target *profile.Target) (guard string, _ Check) {
-	cfg := e.runner.Config
+func (e *exam) checkConnection(ctx context.Context, project runner.Survey, targets []*profile.Target) (guard string, _ Check) {
+	cfg, target := e.runner.Config, targets[0]
+	if lack := access.MissingReader(cfg, targets); lack != "" && target.Remote != nil {
+		return "", Check{Name: "connection", Status: Warning, Detail: lack, Fix: "Add that target to the profile, or correct read_target."}
+	}
 	now, other := access.Explain(cfg, target)
 	if now != "" && (!cfg.Connect || !adapters.HasConnector(target.Type)) {
 		return "", Check{Name: "connection", Status: Warning, Detail: now, Fix: other}

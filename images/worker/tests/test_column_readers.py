@@ -8,7 +8,7 @@ import pytest
 from workshop import Workshop
 
 from dbtbox_worker.asif import column_readers
-from dbtbox_worker.asif.lost_columns import readers
+from dbtbox_worker.asif.column_readers import Readers
 
 STAR = """{% macro star(relation) %}{% if execute %}
 {{ adapter.get_columns_in_relation(relation) | map(attribute='name') | join(', ') }}
@@ -147,7 +147,9 @@ def test_every_reader_of_a_column_that_is_still_there(base: Workshop) -> None:
     with base.load() as worker:
         project = worker.loader.project
         before = {i: node.to_dict() for i, node in project.manifest.nodes.items()}
-        assert uses(readers(project, "model.shop.a", "X")) == READERS | {"listed select"}
+        assert uses(Readers(project).of("model.shop.a", "X")["read_by"]) == READERS | {
+            "listed select"
+        }
         assert {i: node.to_dict() for i, node in project.manifest.nodes.items()} == before
 
 
@@ -167,5 +169,5 @@ def test_stars_do_not_crowd_out_what_names_a_column(base: Workshop) -> None:
     naming = {use for use in READERS if not use.endswith(" star")} | {"listed select"}
     with base.load() as worker, mock.patch.object(column_readers, "_MAX_READERS", len(naming)):
         project = worker.loader.project
-        assert uses(readers(project, "model.shop.a", "x")) == naming
+        assert uses(Readers(project).of("model.shop.a", "x")["read_by"]) == naming
         assert project.events.take_warnings() == [f"Only {len(naming)} readers of x are listed."]

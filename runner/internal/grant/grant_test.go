@@ -94,3 +94,19 @@ func TestAGrantIsExactlyThis(t *testing.T) {
 		})
 	}
 }
+
+func TestAParseForAnotherTargetGetsNoWayToAWarehouse(t *testing.T) {
+	for _, purpose := range []Purpose{Read, Build} {
+		own, err := For(Request{
+			Config: &config.Config{ReadTarget: "agent", Connect: true}, Purpose: purpose,
+			DefaultTarget: "dev", Targets: []string{"dev", "prod", "agent"},
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		want := Grant{Target: "prod", Services: protocol.Cache, Timeout: own.Timeout, MemorySetting: own.MemorySetting, Box: own.Box}
+		if diff := cmp.Diff(want, own.ParseOnly("prod")); diff != "" {
+			t.Errorf("-want +got:\n%s", diff)
+		}
+	}
+}

@@ -33,5 +33,5 @@ func MissingReader(cfg *config.Config, targets []*profile.Target) string {
 	if cfg.ReadTarget == "" || slices.ContainsFunc(targets, func(t *profile.Target) bool { return t.Name == cfg.ReadTarget }) {
 		return ""
 	}
-	return fmt.Sprintf("the profile has no usable read_target %q, so agents can't query a cloud warehouse.", cfg.ReadTarget)
+	return fmt.Sprintf("The profile has no usable read_target %q, so agents can't query a cloud warehouse.", cfg.ReadTarget)
 }

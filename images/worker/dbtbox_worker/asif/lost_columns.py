@@ -4,18 +4,13 @@ import networkx
 
 from dbtbox_worker.asif.column_readers import Readers, Source
 from dbtbox_worker.project import Project
-from dbtbox_worker.protocol import ColumnReader, RemovedColumn
+from dbtbox_worker.protocol import RemovedColumn
 from dbtbox_worker.sql.catalog import Catalog, Certainty
 from dbtbox_worker.sql.shape import Star, UnlistedError
 
 # Each node is compiled twice, and each column traced through all that reads it.
 _MAX_NODES = 100
 _MAX_COLUMNS = 50
-
-
-def readers(project: Project, unique_id: str, column: str) -> list[ColumnReader]:
-    """Return what reads a column that is still there. For several columns, keep one Readers."""
-    return Readers(project).of(unique_id, column)["read_by"]
 
 
 def lost_columns(project: Project, past: Project, changed: list[str]) -> list[RemovedColumn]:

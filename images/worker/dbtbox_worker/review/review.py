@@ -8,9 +8,10 @@ from dbt.task.list import ListTask
 
 from dbtbox_worker import selection, tasks
 from dbtbox_worker.asif import base, changes, gaps, inputs, interception
+from dbtbox_worker.asif.column_readers import Readers
 from dbtbox_worker.asif.forecast import Forecast, built_table
 from dbtbox_worker.asif.inliner import Inliner
-from dbtbox_worker.asif.lost_columns import lost_columns, readers
+from dbtbox_worker.asif.lost_columns import lost_columns
 from dbtbox_worker.asif.next_run import is_incremental
 from dbtbox_worker.asif.stamps import is_view
 from dbtbox_worker.asif.tables import Tables, has_table
@@ -205,11 +206,6 @@ class Review:
         retyped = [
             (diff["unique_id"], c["name"]) for diff in edited for c in diff["columns_retyped"]
         ]
-        for unique_id, column in retyped[:_MAX_RETYPED]:
-            findings.retyped.append(
-                {
-                    "unique_id": unique_id,
-                    "column": column,
-                    "read_by": readers(project, unique_id, column),
-                }
-            )
+        if retyped:
+            search = Readers(project)
+            findings.retyped = [search.of(*column) for column in retyped[:_MAX_RETYPED]]
