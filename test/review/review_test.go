@@ -71,7 +71,7 @@ func TestReviewAgreesWithRealBuilds(t *testing.T) {
 // prove has dbtbox review each edit that the proof makes.
 func prove(t *testing.T, work plan, row *row) {
 	p := harness.NewProject(t, nil)
-	p.Env = []string{"DBT_PROFILES_DIR=" + p.Root, "DO_NOT_TRACK=1"}
+	p.Env = []string{"DBT_PROFILES_DIR=" + p.Root, "DO_NOT_TRACK=1", "DBTBOX_POOL_SIZE=1"}
 	work.Root, work.Dir = p.Root, p.Dir
 
 	python := p.Program(harness.InRepository(".tools/venv/bin/python"), "-m", "proof")

@@ -50,7 +50,7 @@ type Cache struct {
 	disk *cache.Cache
 	log  *slog.Logger
 
-	parsing sync.Map // key → chan struct{}, closed when that clean parse has been saved
+	parsing sync.Map // key → lead
 	saving  sync.Map // the keys that a container is saving
 	cleaned sync.Map // family → time.Time
 

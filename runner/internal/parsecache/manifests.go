@@ -59,19 +59,38 @@ func (c *Cache) find(in Input, key string) (s saved, ok bool) {
 	return s, ok
 }
 
-// Lead makes the caller the only one that parses in from scratch, until it calls done. If another
-// is doing so, it waits for that one, and done is nil.
-func (c *Cache) Lead(ctx context.Context, in Input) (done func(), err error) {
-	mine := make(chan struct{})
-	theirs, taken := c.parsing.LoadOrStore(in.Key(), mine)
+// A Parser is a container that may lead a parse, or wait for another's.
+type Parser interface {
+	// Urgent is closed once a job waits for the container.
+	Urgent() <-chan struct{}
+	// Favor gives the container its full share of the CPU for what it is doing, without blocking.
+	Favor()
+}
+
+// A lead is a clean parse that is under way.
+type lead struct {
+	by    Parser
+	saved chan struct{}
+}
+
+// Lead makes p the only one that parses in from scratch, until it calls done. If another is doing
+// so, it waits for that one, and done is nil. A leader that a job comes to wait for is favored, as
+// on a busy machine it would hardly run.
+func (c *Cache) Lead(ctx context.Context, in Input, p Parser) (done func(), err error) {
+	stored, taken := c.parsing.LoadOrStore(in.Key(), lead{p, make(chan struct{})})
+	leader := stored.(lead)
 	if !taken {
-		return func() { c.parsing.Delete(in.Key()); close(mine) }, nil
+		return func() { c.parsing.Delete(in.Key()); close(leader.saved) }, nil
 	}
-	select {
-	case <-theirs.(chan struct{}):
-		return nil, nil
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+	for urgent := p.Urgent(); ; urgent = nil {
+		select {
+		case <-urgent:
+			leader.by.Favor()
+		case <-leader.saved:
+			return nil, nil
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
 	}
 }
 

@@ -95,7 +95,7 @@ func (w *Worker) findStart(ctx context.Context, in parsecache.Input, clean bool)
 		if found, ok := w.putSaved(ctx, in); ok {
 			return found, func() {}, nil
 		}
-		done, err = w.opts.Parses.Lead(ctx, in)
+		done, err = w.opts.Parses.Lead(ctx, in, w)
 	}
 	return start{}, done, err
 }

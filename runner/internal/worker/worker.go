@@ -33,8 +33,8 @@ type Options struct {
 	Background bool
 }
 
-// A Worker is one container, which serves one job. Only Alive, Memory, Hurry and Close may be
-// called while another call is under way.
+// A Worker is one container, which serves one job. Only Alive, Memory, Close and the methods about
+// its priority may be called while another call is under way.
 type Worker struct {
 	opts  Options
 	grant grant.Grant
@@ -48,7 +48,8 @@ type Worker struct {
 
 	priority   sync.Mutex
 	background bool
-	hurried    atomic.Bool
+	hurry      sync.Once
+	urgent     chan struct{}
 
 	closing sync.Once
 	exit    sandbox.Exit
@@ -62,7 +63,10 @@ func Start(ctx context.Context, g grant.Grant, opts Options) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Worker{opts: opts, grant: g, box: b, background: opts.Background}
+	w := &Worker{opts: opts, grant: g, box: b, background: opts.Background, urgent: make(chan struct{})}
+	if !opts.Background {
+		w.Hurry()
+	}
 	w.loaded.Store(&loaded{})
 	w.link = wire.New(b, w.serve)
 	opts.Log.Debug("container started", "container", b.ID())
@@ -89,13 +93,27 @@ func (w *Worker) Memory() int64 { return w.memory.Load() }
 
 // Hurry tells the worker that a job waits for it.
 func (w *Worker) Hurry() {
-	if !w.hurried.Swap(true) {
-		go w.SetBackground(false)
+	w.hurry.Do(func() {
+		close(w.urgent)
+		w.Favor()
+	})
+}
+
+// Hurried reports whether a job waits for the worker.
+func (w *Worker) Hurried() bool {
+	select {
+	case <-w.urgent:
+		return true
+	default:
+		return false
 	}
 }
 
-// Hurried reports whether Hurry was called.
-func (w *Worker) Hurried() bool { return w.hurried.Load() }
+// Urgent implements parsecache.Parser.
+func (w *Worker) Urgent() <-chan struct{} { return w.urgent }
+
+// Favor implements parsecache.Parser.
+func (w *Worker) Favor() { go w.SetBackground(false) }
 
 // SetBackground makes the container yield the CPU, or stop yielding. A hurried one never yields.
 func (w *Worker) SetBackground(background bool) {

@@ -27,7 +27,10 @@ SET_UPS: list[tuple[str, dict[str, str]]] = [
 
 
 def build_base(project: Project, tree: Tree, root: Path, warehouse: Warehouse) -> Dbt:
-    """Builds production, tags its commit `base`, and lets the sources and main move on."""
+    """Builds production, tags its commit `base`, and lets main move on.
+
+    Its incremental models are left a batch behind the sources.
+    """
     (tree.root / "profiles.yml").unlink(missing_ok=True)
     tree.write(".gitignore", "/dbt_packages/\n")
     for path in tree.files("dbt_project.yml", "models/**/*.yml", "seeds/**/*.yml"):
@@ -47,6 +50,8 @@ def build_base(project: Project, tree: Tree, root: Path, warehouse: Warehouse) -
         column["constraints"] = [{"type": "not_null"}]
     dbt.in_production("run", "--select", f"{model}+")
     project.load(tree, dbt, True)
+    # A review takes unedited tables as production has them, where the builds here remake them all.
+    dbt.in_production("run", "--exclude", "config.materialized:incremental+")
     forked(warehouse.freeze)
 
     tree.git("init", "--quiet", "--initial-branch", "main")
