@@ -22,7 +22,7 @@ jobs:
     env:
       DBTBOX_CONNECT: "true"
       DBTBOX_DEFER_TARGET: prod
-      DBTBOX_PROFILE: analytics # the branch must not choose among your profiles
+      DBTBOX_PROFILE: analytics # change this to your profile's name; the branch must not choose one
       NUMBER: ${{ github.event.pull_request.number }}
     steps:
       - uses: actions/checkout@v4 # your own branch, with the history that the merge base needs
@@ -48,7 +48,9 @@ jobs:
       - name: Review
         env:
           BASE: origin/${{ github.base_ref }}
-        run: dbtbox review --profiles-dir ~/.dbt --base "$BASE" --markdown > "$RUNNER_TEMP/review.md"
+        run: | # the merge is what production would get
+          git -c user.name=review -c user.email=review@example.com merge --no-edit "$BASE"
+          dbtbox review --profiles-dir ~/.dbt --base "$BASE" --markdown > "$RUNNER_TEMP/review.md"
       - name: Comment
         if: ${{ !cancelled() }}
         env:

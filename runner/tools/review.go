@@ -34,6 +34,9 @@ const (
 // replyTime is how long a container may take to say what it has found, once its time is up.
 const replyTime = 3 * time.Second
 
+// unsetVariable is what dbt says of an env_var that this job lacks, and a real build may have.
+const unsetVariable = "Env var required but not provided"
+
 var errOutOfTime = errors.New("the review ran out of time")
 
 type reviewInput struct {
@@ -66,6 +69,7 @@ type reviewOutput struct {
 	tests    map[string]int // by status
 	chart    chart
 	deferred int
+	unparsed bool
 	markdown bool
 }
 
@@ -95,7 +99,12 @@ func runReview(ctx context.Context, j *job.Job, in *reviewInput) (*reviewOutput,
 func (o *reviewOutput) gather(ctx context.Context, j *job.Job, in *reviewInput, stop time.Time) error {
 	if err := j.Load(ctx); fault.CodeOf(err) == fault.DBTError {
 		e, _ := errors.AsType[*fault.Error](err)
-		o.Breaks = append(o.Breaks, nodeReason{cmp.Or(e.File, "project"), "The project does not parse. " + j.Show(untrusted.Message(err))})
+		found := nodeReason{cmp.Or(e.File, "project"), "The project does not parse. " + j.Show(untrusted.Message(err))}
+		if strings.Contains(found.Reason, unsetVariable) {
+			o.Unchecked = append(o.Unchecked, found)
+		} else {
+			o.Breaks, o.unparsed = append(o.Breaks, found), true
+		}
 		return nil
 	} else if err != nil {
 		return err

@@ -25,10 +25,14 @@ func (o *reviewOutput) sumUp() string {
 	add(len(o.Diffs), "table changes", "tables change")
 	add(len(o.Unchecked), "node was not checked", "nodes were not checked")
 	switch {
+	case o.unparsed:
+		return "the project would not parse"
 	case len(parts) > 0:
 		return strings.Join(parts, ", ")
 	case len(o.Changed) == 0:
 		return "nothing has changed"
+	case len(o.AlreadyFailing) > 0:
+		return "nothing new would fail, and the data is the same"
 	}
 	return "it would build, with the same data"
 }
@@ -213,5 +217,8 @@ func (r reviewReport) footer() {
 	}
 	if r.Command != "" {
 		r.w.Linef("\nA person can build this with: %s", r.quote(r.Command))
+	}
+	if strings.Contains(r.Command, "--full-refresh") {
+		r.w.Linef("A full refresh loses any rows that only an incremental table still has.")
 	}
 }

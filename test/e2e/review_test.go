@@ -60,6 +60,8 @@ func checkATeamsSetUp(t *testing.T, p *project, relation string, beforeServing f
 	wantPhrases(t, saved.field("deferred"), "stg_stations")
 	wantPhrases(t, saved.field("inlined"), "stg_rides")
 
+	p.Write(stagedRides, "select {{ env_var('ONLY_IN_PRODUCTION') }}")
+	wantPhrases(t, c.call(t, "dbt_review", nil).mustSucceed().text, "unknown: ", "ONLY_IN_PRODUCTION")
 	p.Write(stagedRides, "select * from {{ ref('nowhere') }}")
 	wantPhrases(t, c.call(t, "dbt_review", nil).mustFail("tests_failed").field("breaks"), stagedRides, "does not parse")
 }
@@ -77,7 +79,8 @@ func TestABranchIsReviewedAgainstProduction(t *testing.T) {
 func TestASavedManifestNamesProductionInAnotherFile(t *testing.T) {
 	t.Parallel()
 	p := tiny(t, "", "select 1 as n")
-	const profile = "tiny: {target: dev, outputs: {prod: {type: duckdb, path: live.duckdb}, dev: {type: duckdb, path: own.duckdb%s}}}"
+	p.Env = append(p.Env, "DBTBOX_PROFILE=other") // not the name in dbt_project.yml
+	const profile = "other: {target: dev, outputs: {prod: {type: duckdb, path: live.duckdb}, dev: {type: duckdb, path: own.duckdb%s}}}"
 	p.Write("profiles.yml", fmt.Sprintf(profile, ""))
 	p.job("build", "--target", "prod", "--target-path", p.Root+"/deployed").mustSucceed()
 	p.Env = append(p.Env, "DBTBOX_BASE_MANIFEST="+p.Root+"/deployed/manifest.json")

@@ -32,7 +32,8 @@ _NOT_BUILT = r"(Table|Schema) with name .* does not exist|(relation|schema) \S+ 
 
 _OURS = re.compile(
     rf"{_READ_ONLY}|dbtbox (refused|stopped|could not)|READ_ONLY job|No files found that match"
-    r"|permission denied|insufficient.(privileges|permissions)|access denied|not authorized",
+    r"|permission denied|insufficient.(privileges|permissions)|access denied|not authorized"
+    r"|Env var required but not provided",
     re.IGNORECASE,
 )
 

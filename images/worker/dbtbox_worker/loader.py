@@ -95,4 +95,6 @@ def _read(path: str) -> Any:
 def _write_profile(args: LoadRequest) -> Settings:
     profiles_dir = os.path.join(args["scratch_dir"], "profile")
     profile.write(profiles_dir, args["profile"], args["target"], args["warehouse"]["profile"])
-    return Settings(args["project_dir"], profiles_dir, args["target_dir"], args["vars"])
+    return Settings(
+        args["project_dir"], profiles_dir, args["target_dir"], args["vars"], args["profile"]
+    )

@@ -23,14 +23,14 @@ class Production:
 
     def table(self, node: Any) -> protocol.Relation | None:
         """Return a node's relation in production, if that has been built."""
-        named = self._relations.get(node.unique_id)
+        named = self._named(node)
         if named and self._sees(named["database"], named["schema"]) and self.find(named):
             return named
         return None
 
     def instead(self, node: Any, *, favor: bool = False) -> protocol.Relation | None:
         """Return the relation to read in place of the node's own, if any, and note it as read."""
-        named, project = self._relations.get(node.unique_id), self._project
+        named, project = self._named(node), self._project
         if not named or named["sql"] == node.relation_name:
             return None
         favor = favor or (self.favor and node.unique_id not in project.selected)
@@ -44,6 +44,28 @@ class Production:
         with self._project.warehouse.connection():
             parts = named["database"] or None, named["schema"], named["identifier"]
             return self._project.adapter.get_relation(*parts)
+
+    def _named(self, node: Any) -> protocol.Relation | None:
+        """A source is no build's work, so each part of its name that was edited holds at once."""
+        named = self._relations.get(node.unique_id)
+        if not named or node.resource_type != "source":
+            return named
+        parts = {"identifier": node.identifier}
+        if named["written_database"] != (node.unrendered_database or ""):
+            parts["database"] = node.database or ""
+        if named["written_schema"] != (node.unrendered_schema or ""):
+            parts["schema"] = node.schema
+        theirs = {part: str(named.get(part)) for part in ("database", "schema", "identifier")}
+        if (parts := theirs | parts) == theirs:
+            return named
+        own = self._project.adapter.Relation.create_from(self._project.config, node)
+        return {
+            **named,
+            "database": parts["database"],
+            "schema": parts["schema"],
+            "identifier": parts["identifier"],
+            "sql": own.replace_path(**parts).render(),
+        }
 
     def _sees(self, database: str, schema: str) -> bool:
         """Without this warning, every model in a schema that can't be seen would seem new."""

@@ -46,6 +46,7 @@ class Settings:
     profiles_dir: str
     target_dir: str
     vars: str  # YAML
+    profile: str = ""  # if it is not the one that dbt_project.yml names
 
     def options(self, command: Any) -> list[str]:
         """Return our options for a click command, less those that this dbt lacks."""
@@ -57,6 +58,7 @@ class Settings:
             f"--target-path={self.target_dir}",
             f"--log-path={self.profiles_dir}",
             f"--vars={self.vars or '{}'}",
+            *([f"--profile={self.profile}"] if self.profile else []),
         )
         return [option for option in options if option.partition("=")[0] in known]
 
@@ -114,8 +116,11 @@ class NoStateError(Exception):
 
 
 class _NoState:
-    def __getattr__(self, _: str) -> Any:
+    @property
+    def manifest(self) -> Any:
         raise NoStateError
+
+    results = sources = sources_current = manifest
 
 
 class Project:

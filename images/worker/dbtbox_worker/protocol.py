@@ -358,6 +358,8 @@ class Relation(TypedDict):
     schema: str
     identifier: str
     sql: str
+    written_database: str
+    written_schema: str
 
 
 class RelationsReply(TypedDict):

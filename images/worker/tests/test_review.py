@@ -1,5 +1,7 @@
 """Reviews of edits to the example. `make test-review` compares many more with real builds."""
 
+import json
+import shutil
 import threading
 from pathlib import Path
 
@@ -10,6 +12,9 @@ RIDES, PLANS = "models/staging/stg_rides.sql", "models/staging/stg_plans.sql"
 MART, DAILY = "models/marts/rides.sql", "models/marts/daily_revenue.sql"
 TABLE = "{{ config(materialized='table') }}\n"
 KEY = "unique_key='ride_date'"
+SOURCES = "models/staging/_sources.yml"
+ASKS = """{% do run_query("select plan_name::int from " ~ ref('stg_plans')) %}
+select 1 as n from {{ ref('stg_plans') }}"""
 CONTRACT = """
 models:
   - name: priced
@@ -34,12 +39,25 @@ def past(tmp_path: Path) -> Workshop:
     return shop
 
 
-def review(past, *edits, **args):
+def deploy(past):
+    """Build production, and return what the host would say of it."""
+    past.stock("build", "--target=prod", "--exclude-resource-types=test")
+    shutil.rmtree(past.root / "target")
+    with past.load() as worker:
+        own = worker.answer("relations", {})["relations"]
+    named = json.loads(json.dumps(own).replace("main", "prod"))
+    return {"name": "production", "relations": named, "favor": False}
+
+
+def review(past, *edits, production=None, **args):
     """Review edits, each a file, its old text and its new. With no old text, the file is new."""
     shop = past.copy(past.root.with_name("branch"))
     for name, old, new in edits:
         shop.edit(name, old, new) if old else shop.write(name, new)
     with shop.load() as worker:
+        if production:
+            worker.answer("surround", {"production": production})
+            args["vouch"] = True
         answer = shop.ask(worker, "review", **{"base": shop.base(past), "seconds": 600, **args})
         answer["asked_warehouse"] = bool(worker.loader.project.warehouse._granted)
     return answer
@@ -147,6 +165,18 @@ CASES = {
         [("models/priced.sql", "}}", "}} {% if target.name == 'prod' %} where nope {% endif %}")],
         {"unchecked priced": "depends on the target"},
     ),
+    "a value that a template's query quotes": (
+        [("models/asks.sql", "", ASKS)],
+        {"breaks asks": "A query that a template runs fails: Conversion Error."},
+    ),
+    "a test whose template's query quotes a value": (
+        [("tests/asks.sql", "", ASKS)],
+        {"breaks asks": "A query that a template runs fails: Conversion Error."},
+    ),
+    "an incremental model's end, with no table to tell": (
+        [(DAILY, "'incremental'", "'incremental', full_refresh=true")],
+        {"unchecked daily_revenue": "no longer incremental"},
+    ),
     "a new alias": (
         [("models/priced.sql", "select", "{{ config(alias='fees') }} select")],
         {"unchecked priced": "left behind"},
@@ -210,6 +240,64 @@ def test_a_test_that_fails_already_breaks_nothing(past):
     assert answer["already_failing"] == ["test.bikeshare.never"]
     assert answer["diffs"][0]["sample"]
     assert answer["exposures"] == []  # what it reads is the same
+
+
+def test_a_failing_test_that_can_no_longer_run_is_unchecked(past):
+    past.write("tests/never.sql", "select * from {{ ref('rides') }}")
+    found = findings(review(past, ("tests/never.sql", "*", "nope")))
+    assert list(found) == ["unchecked never"]
+
+
+@pytest.mark.parametrize(
+    "edit", [("models/live.sql", "1 = 1", "nope"), ("macros/filters.sql", "2 = 2", "nope")]
+)
+def test_code_that_only_another_target_runs_is_unchecked(past, edit):
+    past.write(
+        "macros/filters.sql",
+        "{% macro is_live() %}{% if target.name == 'prod' %}y{% endif %}{% endmacro %}\n"
+        "{% macro only() %}2 = 2{% endmacro %}",
+    )
+    past.write(
+        "models/live.sql", "select 1 {% if is_live() %} where 1 = 1 and {{ only() }} {% endif %}"
+    )
+    assert "depends on the target" in findings(review(past, edit))["unchecked live"]
+
+
+def test_what_only_production_shows(past):
+    past.write(
+        "models/live.sql",
+        "select 1 {% if target.name == 'prod' %}, fee{% endif %} from {{ ref('priced') }}",
+    )
+    production = deploy(past)
+
+    def found(*edits):
+        shutil.rmtree(past.root.with_name("branch"), ignore_errors=True)
+        return findings(review(past, *edits, production=production))
+
+    table = "      - name: raw_rides\n"
+    moved = (SOURCES, table, f"{table}        identifier: newer\n")
+    assert "newer" in found(moved)["breaks stg_rides"]
+    past.sql("create table prod.newer as from prod.raw_rides where id <> 1")
+    assert "'removed': 1" in found(moved)["differs stg_rides"]
+    assert "unchecked stg_rides" in found((SOURCES, "{{ target.schema }}", "landing"))
+    assert "template" in found((SOURCES, "target.schema", "'prod'"))["unchecked operations"]
+
+    assert (
+        "on the target"
+        in found(("models/priced.sql", "cents as", "cents + 1 as"))["unchecked live"]
+    )
+
+    past.sql(
+        "update prod.daily_revenue set ride_date = '2020-01-01' where ride_date = '2025-06-02'"
+    )
+    history = found((DAILY, "'incremental'", "'incremental', full_refresh=true"))
+    assert "'next_run': True" in history["differs daily_revenue"]
+
+    past.edit(MART, "fares.bike_id,", "fares.bike_id, 1 as zone,")  # merged, and not yet deployed
+    for name in ("models/zoned.sql", "tests/zoned.sql"):
+        behind = found((name, "", "select zone from {{ ref('rides') }} where zone <> 1"))
+        assert "not as the base has them" in behind["unchecked zoned"]
+        assert "breaks zoned" not in behind
 
 
 def test_chance_is_no_change(past):

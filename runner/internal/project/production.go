@@ -98,6 +98,8 @@ func readRelations(manifest io.Reader) (map[string]protocol.Relation, error) {
 		Nodes, Sources map[string]struct {
 			Database, Schema, Alias, Identifier string
 			Relation                            string `json:"relation_name"`
+			WrittenDatabase                     string `json:"unrendered_database"`
+			WrittenSchema                       string `json:"unrendered_schema"`
 		}
 	}
 	if err := json.NewDecoder(manifest).Decode(&saved); err != nil || saved.Nodes == nil {
@@ -107,7 +109,10 @@ func readRelations(manifest io.Reader) (map[string]protocol.Relation, error) {
 	relations := map[string]protocol.Relation{}
 	for id, n := range saved.Nodes {
 		if n.Relation != "" && !strings.HasPrefix(id, "test.") {
-			relations[id] = protocol.Relation{Database: n.Database, Schema: n.Schema, Identifier: n.Alias + n.Identifier, SQL: n.Relation}
+			relations[id] = protocol.Relation{
+				Database: n.Database, Schema: n.Schema, Identifier: n.Alias + n.Identifier, SQL: n.Relation,
+				WrittenDatabase: n.WrittenDatabase, WrittenSchema: n.WrittenSchema,
+			}
 		}
 	}
 	return relations, nil

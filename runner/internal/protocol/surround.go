@@ -27,4 +27,7 @@ type Relation struct {
 	Schema     string `json:"schema"`
 	Identifier string `json:"identifier"`
 	SQL        string `json:"sql"` // the name as a query must spell it
+	// A source has these, as its YAML has them before they are rendered.
+	WrittenDatabase string `json:"written_database"`
+	WrittenSchema   string `json:"written_schema"`
 }

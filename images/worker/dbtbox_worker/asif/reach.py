@@ -26,36 +26,37 @@ class Reach:
             for i in sorted(now.keys() | then.keys())
             if i not in now or i not in then or now[i].macro_sql != then[i].macro_sql
         ]
-        self._names = {_called(macro) for macro in self.macros}
+        self._names = {called(macro) for macro in self.macros}
         if base.has_files(project, past):
             if code.project_vars(project) != code.project_vars(past):
                 self._names.add("var")
             if project.config.dispatch != past.config.dispatch:
                 self._names.add("dispatch")
-        self._is_edited = bool(self._names)
-        self._names |= {_called(macro) for macro in now.values() if _GRAPH.search(macro.macro_sql)}
-        self._edited_only = self._spread({_called(macro) for macro in self.macros})
-        self._names = self._spread(self._names)
+        self.is_edited = bool(self._names)
+        self._names |= {called(macro) for macro in now.values() if _GRAPH.search(macro.macro_sql)}
+        self._edited_only = self.spread({called(macro) for macro in self.macros})
+        self._names = self.spread(self._names)
 
     def renders(self, text: str) -> bool:
         """Report whether a template could give other text, with the same nodes above it."""
-        computed = self._is_edited and _COMPUTED.search(text)
-        return bool(computed or _GRAPH.search(text) or self._names & _names(text))
+        computed = self.is_edited and _COMPUTED.search(text)
+        return bool(computed or _GRAPH.search(text) or self._names & names_in(text))
 
     def calls_edited(self, text: str) -> bool:
         """Report whether a template may call a macro that was edited."""
-        return bool(self._edited_only & _names(text))
+        return bool(self._edited_only & names_in(text))
 
     def builds(self, node: Any) -> bool:
         """Report whether a node's materialization was edited, or may call a macro that was."""
         prefix = f"materialization_{node.config.materialized}_"
         return any(name.startswith(prefix) for name in self._edited_only)
 
-    def _spread(self, names: set[str]) -> set[str]:
+    def spread(self, names: set[str]) -> set[str]:
+        """Return these macros' names, and those of all that may call them."""
         if not names:
             return names
         macros = self._project.manifest.macros.values()
-        pending = [(_called(macro), _names(macro.macro_sql)) for macro in macros]
+        pending = [(called(macro), names_in(macro.macro_sql)) for macro in macros]
         while callers := {name for name, uses in pending if name not in names and uses & names}:
             names = names | callers
         return names
@@ -67,11 +68,12 @@ def text_of(node: Any) -> str:
     return f"{getattr(node, 'raw_code', '')} {arguments}"
 
 
-def _called(macro: Any) -> str:
-    """`dispatch` finds postgres__concat by the name concat."""
+def called(macro: Any) -> str:
+    """Return the name by which a macro is called: concat, for postgres__concat."""
     return str(macro.name.partition("__")[2] or macro.name)
 
 
-def _names(text: str) -> set[str]:
+def names_in(text: str) -> set[str]:
+    """Return the names of the macros that a template may call."""
     words = {"".join(groups) for groups in _NAME.findall(text)}
     return words | {word.partition("__")[2] for word in words if "__" in word}

@@ -32,8 +32,8 @@ def run(project: Project, args: ReviewRequest) -> ReviewReply:
     if wait([outcome], timeout=args["seconds"]).done:
         outcome.result()
     found = review.findings.copy()
-    for unique_id in found.pending if found.impact else [args["base"]["name"]]:
-        if unique_id not in found.breaks:
+    if not found.is_complete:
+        for unique_id in found.pending - found.breaks.keys() or [args["base"]["name"]]:
             found.doubt(unique_id, "the time ran out")
     return {
         "impact": found.impact,

@@ -35,6 +35,8 @@ def relations(project: Project, _: Nothing) -> RelationsReply:
             "schema": node.schema,
             "identifier": node.identifier,
             "sql": node.relation_name,
+            "written_database": getattr(node, "unrendered_database", None) or "",
+            "written_schema": getattr(node, "unrendered_schema", None) or "",
         }
         for node in (*project.manifest.nodes.values(), *project.manifest.sources.values())
         if node.relation_name and node.resource_type != "test"

@@ -3,10 +3,14 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
+from dbt.adapters.factory import get_adapter_package_names
+
 from dbtbox_worker.asif import base, changes, code, gaps
-from dbtbox_worker.asif.reach import Reach, text_of
+from dbtbox_worker.asif.next_run import is_incremental
+from dbtbox_worker.asif.reach import Reach, called, names_in, text_of
 from dbtbox_worker.asif.tables import has_table
 from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import Base
@@ -17,7 +21,6 @@ _INERT = frozenset(
         "access",
         "docs",
         "enabled",
-        "event_time",
         "freshness",
         "group",
         "meta",
@@ -56,6 +59,7 @@ class Edits:
         self._past = past
         self._reach = Reach(project, past)
         self._target = f"and only the target {project.config.target_name} was rendered"
+        self._on_target = f"it depends on the target, {self._target}"
 
     def of_project(self, named: Base) -> Iterator[tuple[str, str]]:
         """Yield the files and macros whose edit may matter to any node, each with the reason."""
@@ -82,14 +86,24 @@ class Edits:
             old = past.manifest.macros.get(macro.unique_id, macro)
             if _NAMING.fullmatch(macro.name):
                 yield macro.unique_id, f"it names relations, {self._target}"
-            elif _ON_TARGET.search(macro.macro_sql + old.macro_sql):
-                yield macro.unique_id, f"it depends on the target, {self._target}"
+            elif self._branches(macro.macro_sql + old.macro_sql):
+                yield macro.unique_id, self._on_target
+        for unique_id, source in project.manifest.sources.items() if project.production else ():
+            old = past.manifest.sources.get(unique_id)
+            is_template = "{" in f"{source.unrendered_database}{source.unrendered_schema}"
+            moved = old and (source.database, source.schema) != (old.database, old.schema)
+            if is_template and moved and base.has_files(project, past):
+                yield unique_id, f"its place is a template, {self._target}"
 
     def rebuilt(self) -> Iterator[str]:
-        """Yield the nodes whose hooks or materialization may call a macro that was edited."""
-        for node in self._project.manifest.nodes.values() if self._reach.macros else ():
-            if self._reach.builds(node) or any(
-                map(self._reach.calls_edited, gaps.hooks(node) if has_table(node) else ())
+        """Yield the nodes that an edit of macros or vars may reach where no compiling shows it."""
+        reach = self._reach
+        for node in self._project.manifest.nodes.values() if reach.is_edited else ():
+            hooks, text = gaps.hooks(node) if has_table(node) else (), text_of(node)
+            if (
+                reach.builds(node)
+                or any(map(reach.calls_edited, hooks))
+                or (self._branches(text) and reach.renders(text))
             ):
                 yield node.unique_id
 
@@ -112,11 +126,13 @@ class Edits:
             return f"its materialization, {node.config.materialized}, is not one that dbtbox knows"
         return ""
 
-    def doubts(self, node: Any, old: Any) -> Iterator[str]:
-        """Yield what a build may do to a node besides giving it its query's rows."""
+    def doubts(self, node: Any, old: Any, *, moved: bool) -> Iterator[str]:
+        """Yield what a build may do besides giving a node its rows. `moved` is of its inputs."""
+        text = text_of(node)
+        reached = old is None or self._reach.renders(text) or (moved and self._project.production)
+        if reached and self._branches(text):
+            yield self._on_target
         if old is None:
-            if _ON_TARGET.search(text_of(node)):
-                yield f"it depends on the target, {self._target}"
             return
         written, was = getattr(node, "unrendered_config", {}), getattr(old, "unrendered_config", {})
         edited = [
@@ -125,17 +141,19 @@ class Edits:
             if written.get(k) != was.get(k)
             for config in (written, was)
         ]
-        if text_of(node) != text_of(old):
-            edited += [text_of(node), text_of(old)]
-        if any(map(_ON_TARGET.search, edited)):
-            yield f"it depends on the target, {self._target}"
+        if text != text_of(old):
+            edited += [text, text_of(old)]
+        if any(map(self._branches, edited)):
+            yield self._on_target
         if not has_table(old):
             return
-        moved = (
+        renamed = (
             base.has_files(self._project, self._past) and node.relation_name != old.relation_name
         )
-        if moved or not has_table(node):
+        if renamed or not has_table(node):
             yield "its old table would be left behind, and may still be read from outside"
+        if is_incremental(old) and not is_incremental(node) and not self._project.production:
+            yield "it is no longer incremental, so rows that only its table has would be lost"
         now, then = node.config.to_dict(), old.config.to_dict()
         known = _INERT | _FORESEEN
         if other := sorted(k for k in now | then if k not in known and now.get(k) != then.get(k)):
@@ -146,3 +164,19 @@ class Edits:
         if not base.has_files(self._project, self._past):
             return bool(node.checksum == old.checksum and node.checksum.name != "path")
         return code.seed_digest(self._project, node) == code.seed_digest(self._past, old)
+
+    def _branches(self, text: str) -> bool:
+        """Report whether a template may give other SQL on another target, names aside."""
+        return bool(_ON_TARGET.search(text) or self._branching & names_in(text))
+
+    @cached_property
+    def _branching(self) -> set[str]:
+        internal = get_adapter_package_names(self._project.config.credentials.type)
+        return self._reach.spread(
+            {
+                called(macro)
+                for macro in self._project.manifest.macros.values()
+                if macro.package_name not in internal and not _NAMING.fullmatch(called(macro))
+                if _ON_TARGET.search(macro.macro_sql)
+            }
+        )

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from dbtbox_worker.protocol import Failure, ImpactReply, ModelDiff, NodeResult, RemovedColumn
 
+IN_TEMPLATE = "A query that a template runs fails"
+
 _LEADING_WORDS = re.compile(r"[A-Za-z ]*")
 
 
@@ -23,6 +25,7 @@ class Findings:
     already_failing: set[str] = field(default_factory=set)
     exposures: set[str] = field(default_factory=set)
     retyped: list[RemovedColumn] = field(default_factory=list)
+    is_complete: bool = False  # all that could change the verdict is here
 
     def doubt(self, unique_id: str, reason: str) -> None:
         """Record that something could not be checked. The first reason stands."""
@@ -39,10 +42,7 @@ def cause(failure: Failure) -> str:
     return next(filter(None, rest), heading) if re.search(r"\bError\b", heading) else heading
 
 
-def without_values(failure: Failure) -> Failure:
+def without_values(failure: Failure, how: str = "A value in the data makes it fail") -> Failure:
     """Return a failure that the data caused, less the values that the warehouse quotes."""
     kind = _LEADING_WORDS.findall(cause(failure))[0].strip()
-    return {
-        **failure,
-        "message": f"A value in the data makes it fail: {kind}. `samples` shows more.",
-    }
+    return {**failure, "message": f"{how}: {kind}. `samples` shows more."}

@@ -17,9 +17,10 @@ from dbtbox_worker.asif.stamps import is_view
 from dbtbox_worker.asif.tables import Tables, has_table
 from dbtbox_worker.ops.impact import describe_impact
 from dbtbox_worker.project import Project
-from dbtbox_worker.protocol import ReviewRequest
+from dbtbox_worker.protocol import Failure, ReviewRequest
+from dbtbox_worker.review import tests
 from dbtbox_worker.review.edits import Edits
-from dbtbox_worker.review.findings import Findings
+from dbtbox_worker.review.findings import Findings, cause
 from dbtbox_worker.review.sides import Sides, fault_of
 from dbtbox_worker.review.walk import State, Walk
 
@@ -31,9 +32,16 @@ _MAX_RETYPED = 20
 class _StaleInputsError(Exception):
     """Production's tables are not what the base's code gives."""
 
+    def __init__(self, unique_id: str, failure: Failure) -> None:
+        super().__init__(
+            "production's tables are not as the base has them, and on those it fails: "
+            + cause(failure)
+        )
+        self.unique_id = unique_id
+
 
 class Review:
-    """`findings` is complete once `run` has returned."""
+    """`findings` grows while `run` is under way."""
 
     def __init__(self, project: Project, args: ReviewRequest) -> None:
         self.findings = Findings()
@@ -50,11 +58,11 @@ class Review:
             self._plan()
             try:
                 self._check(vouched=True)
-            except _StaleInputsError:
-                project.events.warn(
-                    "Production's tables are behind the base, so they were computed anew."
-                )
+            except _StaleInputsError as stale:  # production may be behind, or may have moved on
                 self._check(vouched=False)
+                self.findings.doubt(stale.unique_id, str(stale))
+            self.findings.pending.clear()
+            self.findings.is_complete = True
             self._find_readers()
 
     def _selection(self) -> set[str] | None:
@@ -116,12 +124,16 @@ class Review:
         self._old = old_side = Forecast(Tables(past), policy, self._old_table)
         new_side = Forecast(self._tables, policy, self._old_table)
 
-        def confirm(node: Any) -> None:
-            """A model may read a column that the base has, and that production has yet to get."""
+        def confirm(node: Any, failure: Failure) -> None:
+            """A node may read a column that the base has and production lacks."""
             if vouched and project.production and project.production.read:
                 exact = Inliner(self._tables, lambda _: inputs.Read.INLINE)
-                if not fault_of(exact, node, in_data=False):
-                    raise _StaleInputsError
+                if node.resource_type == "test":
+                    fails = "error" in tests.run(exact, node, samples=False)
+                else:
+                    fails = bool(fault_of(exact, node, in_data=False))
+                if not fails:
+                    raise _StaleInputsError(node.unique_id, failure)
 
         sides, changed = Sides(old_side.fresh, new_side.fresh), set(self._changed)
         first = Walk(sides, self._edits, self.findings, changed, args["samples"], confirm)
@@ -131,20 +143,21 @@ class Review:
             first,
             sides=Sides(old_side.next, new_side.next),
             changed=set(),
-            on_break=lambda _: None,
+            on_break=lambda *_: None,
             states=dict(first.states),
             examined=set(),
         )
         self._walk(second, self._next_run(first), ())
         self._find_exposures()
-        self.findings.pending.clear()
 
     def _reloaded(self, seeds: Collection[str] = ()) -> set[str]:
         """Return the nodes at or below one whose build depends on its old table."""
+        past = self._past.manifest.nodes
         start = [
             i
             for i, node in self._order.items()
-            if i in seeds or (has_table(node) and is_incremental(node))
+            if i in seeds
+            or (has_table(node) and any(map(is_incremental, (node, past.get(i, node)))))
         ]
         return changes.distances(self._tables, start).keys() & self._order.keys()
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from dbt_common.exceptions import DbtRuntimeError
+from dbt_common.exceptions import CompilationError, DbtRuntimeError
 
 from dbtbox_worker import errors
 from dbtbox_worker.asif import checks, gaps
@@ -18,6 +18,7 @@ class Fault(NamedTuple):
 
     failure: Failure
     in_data: bool = False  # its SQL is sound, and some value makes it fail
+    in_template: bool = False  # the warehouse refused a query that was run to compile it
 
 
 class Sides(NamedTuple):
@@ -59,9 +60,19 @@ def rows(side: Inliner, node: Any) -> str:
     return side.query(node)
 
 
+def template_fault(side: Inliner, node: Any, exc: DbtRuntimeError) -> Fault:
+    """Return why a node does not compile."""
+    return Fault(blame(side, node, exc), in_template=not isinstance(exc, CompilationError))
+
+
 def fault_of(side: Inliner, node: Any, *, in_data: bool) -> Fault | None:
     """Return why a node would not build. Only with `in_data` are all its rows computed."""
     project, bound = side.project, False
+    try:
+        if node.resource_type != "seed":
+            side.compile(node)
+    except DbtRuntimeError as exc:
+        return template_fault(side, node, exc)
     try:
         checks.check_form(side, node)
         sql = rows(side, node)

@@ -4,14 +4,14 @@ from contextlib import suppress
 from typing import Any
 
 from dbt.task.test import TestRunner
-from dbt_common.exceptions import DbtRuntimeError
+from dbt_common.exceptions import CompilationError, DbtRuntimeError
 
 from dbtbox_worker import errors, tasks
 from dbtbox_worker.asif import interception
 from dbtbox_worker.asif.inliner import Inliner
 from dbtbox_worker.protocol import NodeResult
 from dbtbox_worker.relations import query_columns
-from dbtbox_worker.review.findings import without_values
+from dbtbox_worker.review.findings import IN_TEMPLATE, without_values
 
 FAILED = ("error", "fail")
 _SAMPLE_ROWS = 5
@@ -20,6 +20,7 @@ _SAMPLE_ROWS = 5
 def run(side: Inliner, test: Any, *, samples: bool) -> NodeResult:
     """Run a data test or a unit test. Only with `samples` does the result have values."""
     project, is_data = side.project, test.resource_type == "test"
+    node = None
     try:
         node = side.compiled(test) if is_data else test
         with interception.through(side), project.warehouse.connection():
@@ -30,6 +31,8 @@ def run(side: Inliner, test: Any, *, samples: bool) -> NodeResult:
             raise
         failure = errors.describe(exc)
         if is_data and not samples and not errors.is_ours(failure):
+            if node is None and not isinstance(exc, CompilationError):
+                failure = without_values(failure, IN_TEMPLATE)
             with suppress(DbtRuntimeError):
                 query_columns(project, side.rewrite(side.compile(test)))
                 failure = without_values(failure)

@@ -21,8 +21,8 @@ from dbtbox_worker.asif.tables import has_table, is_ephemeral
 from dbtbox_worker.protocol import Failure, ModelDiff
 from dbtbox_worker.review import tests
 from dbtbox_worker.review.edits import Edits, recipe
-from dbtbox_worker.review.findings import Findings, cause, without_values
-from dbtbox_worker.review.sides import Fault, Sides, fault_of, rows
+from dbtbox_worker.review.findings import IN_TEMPLATE, Findings, cause, without_values
+from dbtbox_worker.review.sides import Fault, Sides, fault_of, rows, template_fault
 
 
 class State(enum.IntEnum):
@@ -43,7 +43,7 @@ class Walk:
     findings: Findings
     changed: set[str]
     samples: bool
-    on_break: Callable[[Any], None]  # may raise, if the failure is not to be believed
+    on_break: Callable[[Any, Failure], None]  # may raise, if the failure is not to be believed
     states: dict[str, State] = field(default_factory=dict)
     examined: set[str] = field(default_factory=set)  # their SQL or their inputs differ
     reshaped: set[str] = field(default_factory=set)  # their columns differ
@@ -74,7 +74,7 @@ class Walk:
         if state >= State.BLIND or not (moved or test.unique_id in self.changed):
             return  # what hides it is among the findings
         old = self.sides.at_base(test)
-        for reason in () if is_unit else self.edits.doubts(test, old):
+        for reason in () if is_unit else self.edits.doubts(test, old, moved=state is State.MOVED):
             self.findings.doubt(test.unique_id, reason)
         if is_unit and not all(unit_tests.make_read_only(side.project) for side in self.sides):
             self.findings.doubt(test.unique_id, unit_tests.why_not_run(test))
@@ -86,9 +86,18 @@ class Walk:
             self.findings.doubt(test.unique_id, f"it can't run here: {cause(result['error'])}")
         elif "error" in result and (missing := self.sides.missing_input(test)):
             self.findings.doubt(test.unique_id, f"{missing} can't be read here")
-        elif old and tests.run(self.sides.old, old, samples=False)["status"] in tests.FAILED:
+        elif (
+            old and (was := tests.run(self.sides.old, old, samples=False))["status"] in tests.FAILED
+        ):
             self.findings.already_failing.add(test.unique_id)
+            if "error" in result and "error" not in was:
+                self.findings.doubt(
+                    test.unique_id,
+                    f"it fails at the base, and now can't run: {cause(result['error'])}",
+                )
         elif test.unique_id not in self.findings.breaks:
+            if "error" in result and not is_unit:
+                self.on_break(test, result["error"])
             self.findings.results[test.unique_id] = result
             told = (
                 "Its rows are not the expected ones."
@@ -116,7 +125,7 @@ class Walk:
             ):
                 return self._blind(node, reason)
             self.findings.doubt(node.unique_id, reason)
-        for doubt in self.edits.doubts(node, old):
+        for doubt in self.edits.doubts(node, old, moved=state is State.MOVED):
             self.findings.doubt(node.unique_id, doubt)
         if state is State.SAME and self._is_same(node, old):
             return State.SAME
@@ -155,7 +164,7 @@ class Walk:
             try:
                 new.compile(node)
             except DbtRuntimeError as exc:
-                return self._failed(node, old, Fault(blame(new, node, exc)), doubted=doubted)
+                return self._failed(node, old, template_fault(new, node, exc), doubted=doubted)
             return State.MOVED
         if fault := fault_of(new, node, in_data=False):
             return self._failed(node, old, fault, doubted=doubted)
@@ -226,7 +235,7 @@ class Walk:
         ):
             return self._blind(node, f"it fails at the base too: {self._cause(fault)}")
         if not fault.in_data:
-            self.on_break(node)
+            self.on_break(node, self._shown(fault))
         self._break(node, self._shown(fault))
         return State.BROKEN
 
@@ -239,8 +248,11 @@ class Walk:
         return State.BLIND
 
     def _shown(self, fault: Fault) -> Failure:
-        hidden = fault.in_data and not self.samples and not errors.is_ours(fault.failure)
-        return without_values(fault.failure) if hidden else fault.failure
+        if self.samples or errors.is_ours(fault.failure):
+            return fault.failure
+        if fault.in_template:
+            return without_values(fault.failure, IN_TEMPLATE)
+        return without_values(fault.failure) if fault.in_data else fault.failure
 
     def _cause(self, fault: Fault) -> str:
         return cause(self._shown(fault)).rstrip(".")
