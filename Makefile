@@ -22,6 +22,9 @@ UV_COMPILE    := "$(VENV)/bin/uv" pip compile --quiet --python-version 3.11 --py
 	--no-annotate --custom-compile-command 'make lock'
 
 export DO_NOT_TRACK := 1
+# Without bytecode, each import of dbt takes ten seconds more.
+unexport PYTHONDONTWRITEBYTECODE
+export PYTHONPYCACHEPREFIX := $(CURDIR)/.tools/pycache
 
 .PHONY: help setup build test test-go test-worker test-partial test-review test-corpus test-matrix test-gvisor test-podman test-adapters lint lint-api record-release demo docs bench soak conformance install dist lock public-projects
 

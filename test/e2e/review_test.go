@@ -105,7 +105,7 @@ func TestProductionsLoginIsNeverNeededOnPostgres(t *testing.T) {
   password: "{{ env_var('PROD_PASSWORD') }}", sslmode: verify-full, sslrootcert: %q}}}`
 	p.Write(file, strings.TrimSuffix(p.Read(file), "}}}")+fmt.Sprintf(prod, db.Port, db.User, db.Name, db.RootCert))
 	own := p.Env
-	p.Env = append(own, "PROD_HOST="+db.Host, "PROD_PASSWORD="+db.Password)
+	p.Env = append(p.Env, "PROD_HOST="+db.Host, "PROD_PASSWORD="+db.Password)
 	checkATeamsSetUp(t, p, `"`+db.Name+`"."live"."stg_rides"`, func() { p.Env = own })
 	p.Must(os.RemoveAll(p.Root + "/deployed"))
 	p.job("ls", "--defer", "--state", p.Root+"/deployed", "-s", "state:new").mustFail("invalid_params", "--state has no manifest")

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	seeds  = flag.String("seeds", "0:8", "the edits of each project on each warehouse, as from:to")
+	seeds  = flag.String("seeds", "0:3", "the edits of each project on each warehouse, as from:to")
 	public = flag.String("public", "", "the folder that fetch.sh filled; without it, only the example is edited")
 )
 

@@ -8,10 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from dbt_common.tests import enable_test_caching
 
 from dbtbox_worker.link import Json
+from dbtbox_worker.speedups.runtime import skip_stack_inspection
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "bikeshare"
+
+# Most of a parse is dbt reading its own macros again. These caches are keyed by the text.
+enable_test_caching()
+skip_stack_inspection()
 
 
 class FakeLink:
