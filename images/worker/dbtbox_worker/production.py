@@ -48,8 +48,12 @@ class Production:
     def _named(self, node: Any) -> protocol.Relation | None:
         """A source is no build's work, so each part of its name that was edited holds at once."""
         named = self._relations.get(node.unique_id)
-        if not named or node.resource_type != "source":
+        if node.resource_type != "source":
             return named
+        group = f"source.{node.package_name}.{node.source_name}."  # whose tables share a schema
+        siblings = (each for i, each in self._relations.items() if i.startswith(group))
+        if not (named := named or next(siblings, None)):
+            return None
         parts = {"identifier": node.identifier}
         if named["written_database"] != (node.unrendered_database or ""):
             parts["database"] = node.database or ""

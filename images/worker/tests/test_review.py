@@ -279,6 +279,11 @@ def test_what_only_production_shows(past):
     assert "newer" in found(moved)["breaks stg_rides"]
     past.sql("create table prod.newer as from prod.raw_rides where id <> 1")
     assert "'removed': 1" in found(moved)["differs stg_rides"]
+    added = ("models/later.sql", "", "select id from {{ source('operations', 'newer') }}")
+    assert (
+        "'new': True"
+        in found((SOURCES, table, f"      - name: newer\n{table}"), added)["differs later"]
+    )
     assert "unchecked stg_rides" in found((SOURCES, "{{ target.schema }}", "landing"))
     assert "template" in found((SOURCES, "target.schema", "'prod'"))["unchecked operations"]
 
