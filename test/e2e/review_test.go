@@ -107,6 +107,7 @@ func TestProductionsLoginIsNeverNeededOnPostgres(t *testing.T) {
 	own := p.Env
 	p.Env = append(p.Env, "PROD_HOST="+db.Host, "PROD_PASSWORD="+db.Password)
 	checkATeamsSetUp(t, p, `"`+db.Name+`"."live"."stg_rides"`, func() { p.Env = own })
+	p.git("git checkout " + stagedRides)
 	p.Must(os.RemoveAll(p.Root + "/deployed"))
 	p.job("ls", "--defer", "--state", p.Root+"/deployed", "-s", "state:new").mustFail("invalid_params", "--state has no manifest")
 }

@@ -12,8 +12,8 @@ import (
 )
 
 var (
-	seeds  = flag.String("seeds", "0:3", "the edits of each project on each warehouse, as from:to")
-	public = flag.String("public", "", "the folder that fetch.sh filled; without it, only the example is edited")
+	seeds  = flag.String("seeds", "0:4", "the edits of each project on each warehouse, as from:to")
+	public = flag.String("public", "", "the folder that fetch.sh filled; without it, only the example is edited, on DuckDB")
 )
 
 func TestMain(m *testing.M) { os.Exit(harness.Run(m)) }
@@ -45,14 +45,15 @@ func TestReviewAgreesWithRealBuilds(t *testing.T) {
 	if _, err := fmt.Sscanf(*seeds, "%d:%d", &from, &to); err != nil || from >= to {
 		t.Fatalf("-seeds is %q; want from:to, such as 17:18 for one edit", *seeds)
 	}
-	projects := []string{"example"}
+	projects, warehouses := []string{"example"}, []string{"DuckDB"}
 	if *public != "" {
 		projects = []string{"jaffle-shop", "jaffle_shop_duckdb", "example"} // the slowest first
+		warehouses = append(warehouses, "Postgres")
 	}
 	var all figures
 	t.Cleanup(func() { all.report(t) })
 	for _, project := range projects {
-		for _, warehouse := range []string{"DuckDB", "Postgres"} {
+		for _, warehouse := range warehouses {
 			t.Run(project+"/"+warehouse, func(t *testing.T) {
 				row := all.add(project, warehouse)
 				t.Parallel()

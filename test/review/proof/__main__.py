@@ -88,7 +88,7 @@ def main() -> None:
     assert failing == {"fails_already"}, failing
     assert all(base.full.tables.get(node) for node in base.full.nodes), "a node was not built"
 
-    # The families take turns, from half way on Postgres, so that a short run has more of them.
+    # The families take turns, from half way on Postgres.
     families = list(edits.FAMILIES)
     offset = len(families) // 2 if plan["postgres"] else 0
     for seed in range(plan["from"], plan["to"]):
