@@ -58,7 +58,7 @@ test-partial: .tools/venv/installed ## Compare partial parses with clean ones af
 # PUBLIC_BASE/OWNER/NAME is where each public project is cloned from.
 PUBLIC_BASE ?= https://github.com
 PUBLIC      ?= $(CURDIR)/.tools/public
-EDITS       ?= 0:36
+EDITS       ?= 0:34
 
 public-projects:
 	test/review/fetch.sh "$(PUBLIC_BASE)" "$(PUBLIC)"

@@ -16,7 +16,7 @@ import (
 var reviewedExample = reviewed{
 	subject: example,
 	place:   "status <> 'cancelled'",
-	change:  " and id <> %d",
+	change:  " and id > %d",
 	inputs:  "raw_rides", // a source in the target's own schema, so it can't be deferred
 	layOut: func(c *checkout) {
 		c.Must(os.CopyFS(c.Dir, os.DirFS(harness.InRepository("examples/bikeshare"))))
