@@ -39,7 +39,8 @@ func (s *snowflake) seen() (queries []snowflakeRequest, logins int) {
 
 func TestAdapterSnowflakeThroughTheConnector(t *testing.T) {
 	s := startSnowflake(t)
-	p := newWarehouseProject(t, s.target("dev", "threads: 4, user: person, password: "+warehouseSecret))
+	// fakesnow refuses a second statement in a session that is running one.
+	p := newWarehouseProject(t, s.target("dev", "threads: 1, user: person, password: "+warehouseSecret))
 	p.buildTables()
 	p.job("show", "-s", "totals").mustFail("unavailable", "--connect")
 	s.seen()

@@ -102,5 +102,5 @@ class Postgres:
     def _clone(self, source: str, clone: str) -> None:
         with closing(psycopg2.connect(**self._login("postgres"))) as connection:
             connection.autocommit = True
-            connection.cursor().execute(f"drop database if exists {clone} with (force)")
+            connection.cursor().execute(f"drop database if exists {clone}")
             connection.cursor().execute(f"create database {clone} template {source}")
