@@ -26,7 +26,7 @@ export DO_NOT_TRACK := 1
 unexport PYTHONDONTWRITEBYTECODE
 export PYTHONPYCACHEPREFIX := $(CURDIR)/.tools/pycache
 
-.PHONY: help setup build test test-go test-worker test-partial test-review test-corpus test-matrix test-gvisor test-podman test-adapters lint lint-api record-release demo docs bench soak conformance install dist lock public-projects
+.PHONY: help setup build test test-go test-worker test-partial test-review test-corpus test-matrix test-gvisor test-podman test-adapters test-plain lint lint-api record-release demo docs bench soak conformance install dist lock public-projects
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -90,6 +90,9 @@ test-podman: setup ## Run the end-to-end tests on a private Podman; RUN=regexp p
 
 test-adapters: setup ## Test the Snowflake, BigQuery, Databricks, Redshift and Trino adapters, each in its image
 	go test -tags adapters -run '$(or $(RUN),TestAdapter)' -count 1 -timeout 0 ./test/e2e
+
+test-plain: setup .tools/venv/installed ## Test what needs an image of its own, and compare more with plain dbt; RUN=regexp picks some
+	go test -tags plain -run '$(or $(RUN),TestPlain)' -count 1 -timeout 0 ./test/e2e
 
 lint: lint-api $(GOLANGCI_LINT) .tools/venv/installed ## Check the Go and Python sources
 	go vet ./...

@@ -110,7 +110,9 @@ func Rows(results []*pgconn.Result) (rows [][]string) {
 // settings, and the server's roles less those of other tests. Equal states give equal dumps.
 func (db *DB) Dump(t testing.TB) string {
 	t.Helper()
-	text, err := db.server.run(t.Context(), "sh", "-c", `pg_dumpall --roles-only && pg_dump --create --blobs "$0"`, db.Name)
+	// The roles come without headings and blank lines, which other tests' roles bring with them.
+	const script = `roles=$(pg_dumpall --roles-only) && printf '%s\n' "$roles" | grep -v -e '^--' -e '^$' && pg_dump --create --blobs "$0"`
+	text, err := db.server.run(t.Context(), "sh", "-c", script, db.Name)
 	if err != nil {
 		t.Fatal(err)
 	}

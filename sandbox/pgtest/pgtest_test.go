@@ -16,7 +16,9 @@ func TestDumpShowsEachKindOfChange(t *testing.T) {
 	db := New(t)
 	db.Exec(t, "create table t (a int); create sequence s")
 	before := db.Dump(t)
-	New(t)
+	other := New(t)
+	other.RequireTLS(t)
+	other.Admin(t, "alter role "+other.User+" set work_mem = '5MB'")
 	if db.Dump(t) != before {
 		t.Fatal("the dump changed though the database did not")
 	}
