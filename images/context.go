@@ -19,10 +19,14 @@ var hostSettings = []string{
 	"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
 }
 
-// BuildArgs returns the Dockerfile's arguments: the base, and the host's index and proxy settings.
-// They can hold passwords, so don't log them.
+// BuildArgs returns the Dockerfile's arguments: the base, the labels' values, and the host's index
+// and proxy settings. Those can hold passwords, so don't log them.
 func (r Recipe) BuildArgs() map[string]*string {
-	args := map[string]*string{"BASE": new(cmp.Or(r.Base, DefaultBase))}
+	args := map[string]*string{
+		"BASE":     new(cmp.Or(r.Base, DefaultBase)),
+		"LAYERS":   new(r.digest(layersDigest())),
+		"ADAPTERS": new(strings.Join(r.decisiveAdapters(), ",")),
+	}
 	for _, name := range hostSettings {
 		if value := os.Getenv(name); value != "" {
 			args[name] = &value
@@ -45,16 +49,10 @@ func (r Recipe) Context() (io.ReadCloser, error) {
 		return nil, err
 	}
 
-	files := append(slices.Clone(sources()), file{"extensions/extensions.txt", lines(r.extensions())})
-	required, optional := r.requirements()
-	for _, f := range []file{
-		{"packages/required.in", lines(required)},
-		{"packages/optional.in", lines(optional)},
-		{"packages/ca.pem", authorities},
-	} {
-		if len(f.data) > 0 {
-			files = append(files, f)
-		}
+	files := slices.Concat(sources(), r.dbtLayer().files("packages"), r.wholeImage().files("additions/more"))
+	files = append(files, file{"extensions/extensions.txt", lines(r.extensions())})
+	if authorities != nil {
+		files = append(files, file{"packages/ca.pem", authorities})
 	}
 
 	// A wheel folder can run to gigabytes, so the archive is streamed.

@@ -4,10 +4,13 @@ import (
 	"archive/tar"
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 const certificate = "-----BEGIN CERTIFICATE-----\nY2VydA==\n-----END CERTIFICATE-----\n"
@@ -57,7 +60,10 @@ func TestContextSaysWhatToResolve(t *testing.T) {
 		"another adapter":    {Recipe{Adapters: []string{"snowflake"}}, "dbt-snowflake\n" + anyDBT + "\nsqlglot\n", bundled},
 		"a minor version":    {Recipe{DBTVersion: "1.10"}, bundled + "dbt-core==1.10.*\nsqlglot\n", ""},
 		"a release":          {Recipe{DBTVersion: "1.11.7"}, bundled + "dbt-core==1.11.7\nsqlglot\n", ""},
-		"a package":          {Recipe{Packages: []string{"pandas>=2"}}, bundled + "pandas>=2\n" + anyDBT + "\nsqlglot\n", ""},
+		"a pinned dbt": {
+			Recipe{Adapters: []string{"duckdb"}, Pins: []string{"dbt-core==1.11.7", "pandas==2.2.0"}},
+			"dbt-duckdb>=1.8\ndbt-core>=1.10,<2\nsqlglot\n", "dbt-postgres>=1.8\n",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			files := unpack(t, tc.recipe)
@@ -66,6 +72,34 @@ func TestContextSaysWhatToResolve(t *testing.T) {
 			}
 			if got := files["packages/optional.in"]; got != tc.optional {
 				t.Errorf("optional = %q, want %q", got, tc.optional)
+			}
+		})
+	}
+}
+
+func TestAFurtherPackageChangesNoInputOfDBTsLayer(t *testing.T) {
+	for name, r := range map[string]Recipe{
+		"the default":     {},
+		"another adapter": {Adapters: []string{"snowflake"}},
+		"another dbt":     {DBTVersion: "1.10"},
+		"pins":            {Pins: []string{"dbt-core==1.11.7"}, Constraints: []string{"jinja2==3.1.4"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			before := unpack(t, r)
+			if r.Pins == nil {
+				r.Packages = []string{"pandas==2.2.0"}
+			} else {
+				r.Pins, r.Constraints = append(r.Pins, "pandas==2.2.0"), append(r.Constraints, "numpy==1.26.4")
+			}
+			after := unpack(t, r)
+			if got := after["additions/more/required.in"]; !strings.Contains(got, "\npandas==2.2.0\n") {
+				t.Errorf("the whole image requires %q", got)
+			}
+			for _, files := range []map[string]string{before, after} {
+				maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasPrefix(name, "additions/") })
+			}
+			if diff := cmp.Diff(before, after); diff != "" {
+				t.Error(diff)
 			}
 		})
 	}

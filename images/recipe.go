@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/distribution/reference"
+
+	"github.com/dbtbox/dbtbox/internal/pins"
 )
 
 const (
@@ -22,9 +24,6 @@ const (
 	LocalBase = "dbtbox-base:bookworm"
 	// DefaultAdapter is one that the default image has.
 	DefaultAdapter = "duckdb"
-
-	// oldestMinor is the oldest dbt-core 1.x that the worker runs on.
-	oldestMinor = 10
 )
 
 // Recipe describes a job image. The zero value is the default one: the pinned dbt-core, with the
@@ -37,6 +36,10 @@ type Recipe struct {
 	DBTVersion string
 	// Packages are more Python requirements, such as "pandas" or "pyarrow>=17,<20".
 	Packages []string
+	// Pins are the requirements that were taken from a project's file. They may have markers.
+	Pins []string
+	// Constraints are the versions that the file gives to what Pins need. They install nothing.
+	Constraints []string
 	// DuckDBExtensions are installed under /opt/dbtbox/duckdb_extensions.
 	DuckDBExtensions []string
 	// Base is the image to build on. It needs Python 3.11 or newer, and git or apt-get.
@@ -45,7 +48,7 @@ type Recipe struct {
 	// defaults to the host's, and is not copied into the image.
 	CABundle string
 	// WheelDir replaces the package index, for air-gapped builds. It holds every package, each
-	// extension as NAME.duckdb_extension, and uv if Adapters, DBTVersion or Packages change the lock.
+	// extension as NAME.duckdb_extension, and uv unless the lock will do as it is.
 	WheelDir string
 }
 
@@ -75,14 +78,19 @@ func (r Recipe) Validate() error {
 			errs = append(errs, fmt.Errorf("adapter %q is not a dbt adapter type: use the profile's type, such as snowflake", a))
 		}
 	}
-	if r.DBTVersion != "" && minorOf(r.DBTVersion) < oldestMinor {
+	if r.DBTVersion != "" && minorOf(r.DBTVersion) < pins.OldestDBT {
 		errs = append(errs, fmt.Errorf("dbt version %q is not supported: use 1.%d or a later 1.x, such as %s",
-			r.DBTVersion, oldestMinor, lockedDBT()))
+			r.DBTVersion, pins.OldestDBT, lockedDBT()))
 	}
 	for _, p := range r.Packages {
 		if !requirement.MatchString(p) || archive.MatchString(p) {
 			errs = append(errs, fmt.Errorf("package %q is not a name with optional versions, such as pandas>=2: "+
 				"for a file or a URL, use a wheel folder", p))
+		}
+	}
+	for _, p := range slices.Concat(r.Pins, r.Constraints) {
+		if pin, ok := pins.Parse(p); !ok || pin.String() != p {
+			errs = append(errs, fmt.Errorf("pin %q is not a name with optional versions and a marker", p))
 		}
 	}
 	for _, e := range r.DuckDBExtensions {
@@ -101,49 +109,13 @@ func (r Recipe) Validate() error {
 // Tag names the image. It changes with the embedded sources and with what the recipe puts in the
 // image. CABundle and WheelDir only say how packages are fetched, so they are not part of it.
 func (r Recipe) Tag() string {
-	required, optional := r.requirements()
-	sum := sha256.Sum256(fmt.Appendf(nil, "%x %q %q %q %q", sourcesDigest(), required, optional, r.extensions(), r.Base))
-	return fmt.Sprintf("dbtbox-job:%x", sum[:8])
+	return "dbtbox-job:" + r.digest(sourcesDigest())
 }
 
-// requirements returns what the build must resolve, and what it adds if it can. Both are empty when
-// the lock will do.
-func (r Recipe) requirements() (required, optional []string) {
-	var bundled []string
-	for _, a := range bundledAdapters {
-		// The bound stops the resolver from ending a conflict with a release from before dbt-adapters.
-		bundled = append(bundled, "dbt-"+a+">=1.8")
-	}
-	// Adapters go first: the resolver then takes their newest releases and fits dbt-core to them.
-	for _, a := range lowerSet(r.Adapters) {
-		if !slices.Contains(bundledAdapters, a) {
-			required = append(required, "dbt-"+a)
-		}
-	}
-	switch {
-	case len(required) > 0:
-		optional = bundled
-	case len(r.Packages) == 0 && r.acceptsLockedDBT():
-		return nil, nil
-	default:
-		required = bundled
-	}
-	return slices.Concat(required, lowerSet(r.Packages), []string{r.dbtRequirement(), "sqlglot"}), optional
-}
-
-func (r Recipe) acceptsLockedDBT() bool {
-	return r.DBTVersion == "" || strings.HasPrefix(lockedDBT()+".", r.DBTVersion+".")
-}
-
-func (r Recipe) dbtRequirement() string {
-	switch strings.Count(r.DBTVersion, ".") {
-	case 0: // Some adapters lag dbt-core, so the locked version is only a preference.
-		return fmt.Sprintf("dbt-core>=1.%d,<=%s", oldestMinor, lockedDBT())
-	case 1:
-		return "dbt-core==" + r.DBTVersion + ".*"
-	default:
-		return "dbt-core==" + r.DBTVersion
-	}
+// digest stands for some sources and what the recipe adds to them.
+func (r Recipe) digest(sources []byte) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%x %q %q %q %q", sources, r.dbtLayer(), r.wholeImage(), r.extensions(), r.Base))
+	return fmt.Sprintf("%x", sum[:8])
 }
 
 func (r Recipe) extensions() []string { return lowerSet(r.DuckDBExtensions) }
@@ -160,10 +132,11 @@ func minorOf(version string) int {
 
 // lowerSet makes order, case and repeats irrelevant, so that equal recipes share an image.
 func lowerSet(names []string) []string {
-	set := make([]string, len(names))
+	lower := make([]string, len(names))
 	for i, n := range names {
-		set[i] = strings.ToLower(n)
+		lower[i] = strings.ToLower(n)
 	}
-	slices.Sort(set)
-	return slices.Compact(set)
+	return set(lower)
 }
+
+func set(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }

@@ -32,6 +32,7 @@ func TestTextThatIsNotANameIsRefused(t *testing.T) {
 		"adapter":          func(s string) Recipe { return Recipe{Adapters: []string{s}} },
 		"dbt version":      func(s string) Recipe { return Recipe{DBTVersion: s} },
 		"package":          func(s string) Recipe { return Recipe{Packages: []string{s}} },
+		"pin":              func(s string) Recipe { return Recipe{Pins: []string{s}} },
 		"DuckDB extension": func(s string) Recipe { return Recipe{DuckDBExtensions: []string{s}} },
 		"base image":       func(s string) Recipe { return Recipe{Base: s} },
 	}
@@ -67,6 +68,8 @@ func TestRecipesForTheSameContentsShareATag(t *testing.T) {
 		{{DBTVersion: "1.10"}, {DBTVersion: "1.10", Adapters: []string{"duckdb"}}},
 		{{DBTVersion: "1.10.1"}},
 		{{Packages: []string{"excel"}}},
+		{{Pins: []string{"a==1", "b==1"}}, {Pins: []string{"b==1", "a==1"}}},
+		{{Pins: []string{"a==1", "b==1"}, Constraints: []string{"c==1"}}},
 		{{DuckDBExtensions: []string{"excel"}}},
 		{{Base: "python:3.12"}},
 	}
@@ -117,9 +120,9 @@ func TestFilesThatRepeatAValueAgree(t *testing.T) {
 		return string(data)
 	}
 	for name, want := range map[string]string{
-		"../Makefile":        "base.sh " + DefaultBase + " " + LocalBase + "\n",
-		"requirements.in":    "dbt-core==" + lockedDBT() + "\n",
-		"layers/packages.sh": regexp.MustCompile(`(?m)^uv==.*\n`).FindString(read("requirements-dev.txt")),
+		"../Makefile":          "base.sh " + DefaultBase + " " + LocalBase + "\n",
+		"requirements.in":      "dbt-core==" + lockedDBT() + "\n",
+		"layers/installers.sh": regexp.MustCompile(`(?m)^uv==.*\n`).FindString(read("requirements-dev.txt")),
 	} {
 		if want == "" || !strings.Contains(read(name), want) {
 			t.Errorf("%s lacks %q", name, want)

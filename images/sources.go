@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -28,6 +28,8 @@ var placement = map[string]string{
 	"requirements.txt":          "packages/requirements.txt",
 	"requirements-excluded.txt": "packages/requirements-excluded.txt",
 	"layers/packages.sh":        "packages/packages.sh",
+	"layers/installers.sh":      "packages/installers.sh",
+	"layers/additions.sh":       "additions/additions.sh",
 	"layers/extensions.py":      "extensions/extensions.py",
 }
 
@@ -62,19 +64,30 @@ func isLitter(name string) bool {
 	return strings.Contains(name, "/.") || path.Base(path.Dir(name)) == "__pycache__"
 }
 
-var sourcesDigest = sync.OnceValue(func() []byte {
+var (
+	sourcesDigest = sync.OnceValue(func() []byte { return digestOf(sources()) })
+	// layersDigest leaves out the worker, whose edits keep the layers below it.
+	layersDigest = sync.OnceValue(func() []byte {
+		return digestOf(slices.DeleteFunc(slices.Clone(sources()), func(f file) bool { return strings.HasPrefix(f.name, "dbtbox_worker/") }))
+	})
+)
+
+func digestOf(files []file) []byte {
 	h := sha256.New()
-	for _, f := range sources() {
+	for _, f := range files {
 		fmt.Fprintf(h, "%q %d\n", f.name, len(f.data))
 		h.Write(f.data)
 	}
 	return h.Sum(nil)
-})
+}
 
 //go:embed requirements.txt
 var lock string
 
-// lockedDBT returns the version of dbt-core in the default image.
-var lockedDBT = sync.OnceValue(func() string {
-	return regexp.MustCompile(`(?m)^dbt-core==(\S+)`).FindStringSubmatch(lock)[1]
-})
+// locked returns the version of a package that the default image has.
+func locked(name string) string {
+	_, rest, _ := strings.Cut(lock, "\n"+name+"==")
+	return strings.Fields(rest)[0]
+}
+
+func lockedDBT() string { return locked("dbt-core") }
