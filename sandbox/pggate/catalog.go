@@ -20,6 +20,15 @@ var harmless = []string{
 	"gen_random_uuid", "uuidv4", "uuidv7", "uuid_generate_v4", "pg_is_in_recovery",
 	"pg_relation_size", "pg_table_size", "pg_indexes_size", "pg_total_relation_size", "pg_database_size",
 	"pg_partition_tree", "pg_partition_ancestors",
+	"uuid_generate_v1", "uuid_generate_v1mc", "gen_random_bytes", "gen_salt", "normal_rand",
+}
+
+// harmlessOf lists, by extension, functions in any language that only read and are not marked so.
+// Each has a namesake, or is a cast, that ordinary queries need.
+var harmlessOf = map[string][]string{
+	"postgis":          {"st_clusterkmeans", "st_generatepoints", "st_symmetricdifference"},
+	"postgis_raster":   {"st_rotation", "st_setbandnodatavalue", "st_setvalue"},
+	"postgis_topology": {"equals", "geometry", "intersects", "st_simplify", "st_srid"},
 }
 
 // A catalog maps each name that a query must not use to the reason. It goes by
@@ -84,11 +93,16 @@ func newCatalog(searchPath []string, rows [][]string, allowed []string) *catalog
 	for _, row := range rows {
 		via, schema, name := statement.Via(row[0]), row[1], row[2]
 		function, qualified, why, native := row[4], row[3]+"."+row[4], row[5], row[6] == "t"
-		if native && slices.Contains(harmless, function) || slices.Contains(allowed, function) || slices.Contains(allowed, qualified) {
+		extension := row[7]
+		known := native && slices.Contains(harmless, function) || slices.Contains(harmlessOf[extension], function)
+		if known || slices.Contains(allowed, function) || slices.Contains(allowed, qualified) {
 			continue
 		}
 		remedy := "the operator can list it in postgres.allow_functions"
-		if why == "is volatile" && !native {
+		switch {
+		case why != "is volatile":
+			remedy += ", and the SQL that it is given then runs unchecked"
+		case !native && extension == "":
 			remedy = "declare it STABLE, which for a dbt function is the config `volatility: stable` and a new build; or " + remedy
 		}
 		reason := fmt.Sprintf("function %s %s (if it changes nothing, %s)", qualified, why, remedy)

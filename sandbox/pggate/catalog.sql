@@ -1,13 +1,19 @@
 -- Every name through which a query can reach a function that may write.
 -- Columns: via, schema, name; then the function's schema and name, why it is
--- suspect, and whether it is built in or an extension's machine code.
-WITH suspect AS (
+-- suspect, whether it is built in or an extension's machine code, and its extension.
+WITH member AS (
+    SELECT d.objid, e.extname FROM pg_depend d JOIN pg_extension e ON e.oid = d.refobjid
+    WHERE d.classid = 'pg_proc'::regclass AND d.refclassid = 'pg_extension'::regclass AND d.deptype = 'e'
+), suspect AS (
     SELECT p.oid, n.nspname, p.proname, p.oid < 16384 OR l.lanname = 'c' AS native,
-           CASE WHEN p.provolatile = 'v' THEN 'is volatile' ELSE 'can run dynamic SQL' END AS why
+           CASE WHEN p.provolatile = 'v' THEN 'is volatile' ELSE 'can run dynamic SQL' END AS why, m.extname
     FROM pg_proc p
     JOIN pg_namespace n ON n.oid = p.pronamespace
     JOIN pg_language l ON l.oid = p.prolang
+    LEFT JOIN member m ON m.objid = p.oid
     WHERE CASE
+        -- SQL can't call these. They keep an extension's aggregates' state, and are often not marked.
+        WHEN m.extname IS NOT NULL AND l.lanname IN ('c', 'internal') AND 'internal'::regtype = ANY (p.proargtypes) THEN false
         WHEN p.provolatile = 'v' THEN true
         -- 16384 is the first oid that is not built in.
         WHEN p.oid < 16384 THEN p.proname LIKE E'%\\_to\\_xml%'
@@ -45,5 +51,5 @@ WITH suspect AS (
     UNION ALL
     SELECT 'implicit', 0, '', castfunc FROM pg_cast WHERE oid >= 16384 AND castcontext <> 'e'
 )
-SELECT way.via, coalesce(n.nspname, ''), way.name, s.nspname, s.proname, s.why, s.native
+SELECT way.via, coalesce(n.nspname, ''), way.name, s.nspname, s.proname, s.why, s.native, coalesce(s.extname, '')
 FROM way JOIN suspect s ON s.oid = way.target LEFT JOIN pg_namespace n ON n.oid = way.namespace

@@ -168,6 +168,55 @@ func TestFunctionsThatRunUnnamedAreRefusedUntilAllowed(t *testing.T) {
 	wantRow(t, conn, "select a + n from m where a = 1", "8")
 }
 
+// postgis has the shapes that PostGIS 3.3 gives the catalogue. The real one would double the test image.
+const postgis = `
+	create extension tablefunc;
+	create schema topology;
+	grant usage on schema topology to public;
+	create type geometry as (x int);
+	create type topology.topogeometry as (id int);
+	create function topology.geometry(t topology.topogeometry) returns geometry language plpgsql as 'begin return row(t.id)::geometry; end';
+	create cast (topology.topogeometry as geometry) with function topology.geometry as implicit;
+	create function st_srid(geometry) returns int immutable language sql as 'select $1.x';
+	create function topology.st_srid(topology.topogeometry) returns int language sql as 'select 1';
+	create function topology.droptopology(text) returns int language sql as 'select 1';
+	alter extension tablefunc add function topology.geometry;
+	alter extension tablefunc add function topology.st_srid;
+	alter extension tablefunc add function topology.droptopology;
+	create table places as select row(4)::geometry as geometry, row(7)::topology.topogeometry as topo;
+	grant select on places to public;`
+
+func TestAnExtensionsHarmlessFunctionsStopNoQuery(t *testing.T) {
+	db := pgtest.New(t)
+	db.Admin(t, postgis+"alter database "+db.Name+" set search_path = public, topology")
+	wantError(t, open(t, gateway(t, owner(db), pggate.Policy{})), "select 1", "25006", "implicit cast") // a namesake of another's
+	db.Admin(t, "update pg_extension set extname = 'postgis_topology' where extname = 'tablefunc'")
+	conn := open(t, gateway(t, owner(db), pggate.Policy{}))
+	wantRow(t, conn, "select 1, st_srid(p.geometry), st_srid(topo::geometry) from places p", "1", "4", "7")
+	if e := wantError(t, conn, "select droptopology('t')", "25006", "postgres.allow_functions"); strings.Contains(e.Message, "STABLE") {
+		t.Errorf("the advice is to alter an extension: %s", e.Message)
+	}
+}
+
+func TestAnExtensionsAggregateMayKeepItsStateInVolatileCode(t *testing.T) {
+	db := pgtest.New(t)
+	db.Admin(t, `create extension tablefunc;
+		create function gather(internal, anynonarray) returns internal language internal as 'array_agg_transfn';
+		create function finish(internal, anynonarray) returns anyarray language internal as 'array_agg_finalfn';
+		create aggregate st_collect(anynonarray) (sfunc = gather, stype = internal, finalfunc = finish, finalfunc_extra)`)
+	wantError(t, open(t, gateway(t, owner(db), pggate.Policy{})), "select st_collect(1)", "25006", "is volatile")
+	db.Admin(t, "alter extension tablefunc add function gather; alter extension tablefunc add function finish")
+	wantRow(t, open(t, gateway(t, owner(db), pggate.Policy{})), "select st_collect(1)", "{1}")
+}
+
+func TestCrosstabNamesTheSettingThatLetsItRun(t *testing.T) {
+	db := pgtest.New(t)
+	db.Exec(t, "create extension tablefunc")
+	const sql = "select * from crosstab('select 1, 2, 3') x(a int, b int)"
+	wantError(t, open(t, gateway(t, owner(db), pggate.Policy{})), sql, "25006", "postgres.allow_functions, and the SQL that it is given then runs unchecked")
+	wantRow(t, open(t, gateway(t, owner(db), pggate.Policy{AllowFunctions: []string{"crosstab"}})), sql, "1", "3")
+}
+
 func TestReadingGivesTheServersOwnAnswers(t *testing.T) {
 	db := pgtest.New(t)
 	db.Exec(t, schema+"drop function public.random(text)")
