@@ -58,6 +58,9 @@ var yamlLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 func parseProject(name string, b *blob, env func(string) (string, bool)) (Project, error) {
 	doc, err := b.yaml()
 	if err != nil {
+		if fault := misencoded(name, b); fault != nil {
+			return Project{}, fault
+		}
 		fault := &ProjectError{File: name, Err: cause(err)}
 		if m := yamlLine.FindStringSubmatch(err.Error()); m != nil {
 			line, _ := strconv.Atoi(m[1]) // the parser gives no number for line 1

@@ -31,6 +31,8 @@ func TestABadProjectFileIsNamedWithItsLine(t *testing.T) {
 		line             int
 	}{
 		{"name: a\nb: c\n  d: e\n", "not valid YAML", 3},
+		{"name: a\r\n# ü\r\n# caf\xe9\r\n", "0xe9 is not UTF-8", 3},
+		{"n\x00a\x00m\x00e\x00:\x00", "UTF-16", 1},
 		{"", "must hold settings", 1},
 		{"name: a\nmodel-paths: models\n", "`model-paths`: it must be a list", 2},
 		{"name: a\nprofile: {{ x }}\n", "quotes", 2},

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from dbt_common.exceptions import DbtBaseException
 
-from dbtbox_worker import artifacts
+from dbtbox_worker import artifacts, encoding
 from dbtbox_worker.protocol import Failure
 
 E = TypeVar("E", bound=BaseException)
@@ -16,6 +16,7 @@ E = TypeVar("E", bound=BaseException)
 _MAX_MESSAGE = 4000
 _MAX_STATEMENT = 300
 _NO_FILE = " (from remote system.sql)"  # what dbt calls a caller's SQL
+_UNDECODED = "'utf-8' codec can't decode"
 _FILE = re.compile(r"(?:\(|\bin |\bat )([^\s()][^()\n]*?\.(?:sql|ya?ml|py|csv|md))\b")
 # Jinja's, which quotes the line after its number; YAML's; and Python's.
 _LINE = re.compile(
@@ -60,6 +61,12 @@ _ADVICE = (
         "dbt_error",
         "If it is meant as a query, check its spelling. A person can make changes with "
         "`dbtbox build` or `dbtbox run-operation`.",
+    ),
+    (
+        r"postgres\.allow_functions",
+        "dbt_error",
+        "Nothing was run. Do without the function, or ask a person to vouch for it in the "
+        "setting postgres.allow_functions.",
     ),
     (
         _READ_ONLY,
@@ -128,6 +135,9 @@ def describe(exc: BaseException, statement: str = "", *, write: bool = False) ->
     """Describe exc. statement is the SQL that was running, if any; write is for EXECUTION jobs."""
     if ours := find(exc, JobError):
         return {"code": ours.code, "message": str(ours), "hint": ours.hint}
+    undecoded = find(exc, UnicodeDecodeError)
+    if undecoded and (path := encoding.file_being_read(undecoded)):
+        return from_message(str(undecoded), os.path.relpath(path), write=write)
     message = str(exc)
     if not isinstance(exc, DbtBaseException):
         message = f"{type(exc).__name__}: {message}"
@@ -145,6 +155,8 @@ def from_message(message: str, file: str = "", *, write: bool = False) -> Failur
     error: Failure = {"code": "dbt_error", "message": message}
     if file := file or _locate(message):
         error["file"] = file
+        if flaw := encoding.wide(file) or (_UNDECODED in message and encoding.bad_byte(file)):
+            return {**error, "message": flaw.message(file), "line": flaw.line}
         if at := _LINE.search(message):
             error["line"] = line = _line_in(file, int(at[1]), at[2] or "")
             error["message"] = f"{message[: at.start(1)]}{line}{message[at.end(1) :]}"

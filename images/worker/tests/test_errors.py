@@ -1,5 +1,7 @@
 """Real dbt's failures, as the error objects of a result."""
 
+import shutil
+
 import pytest
 import shop
 from dbt.exceptions import UninstalledPackagesFoundError
@@ -41,6 +43,52 @@ def test_a_syntax_error_has_its_file_and_its_line_there(worker, file, text, line
     assert str(worker.dir) not in error["message"]
 
 
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("models/a.sql", "\r\n-- ü\r\nselect 'café'"),
+        ("macros/a.sql", "\r\r{# é #}"),
+        ("models/a.py", "\n\n# é"),
+        ("models/a.yml", "\n\n# é"),
+        ("models/a.md", "\n\né"),
+        ("seeds/a.csv", "name\n" + "x" * 9000 + "\né"),
+        ("tests/fixtures/a.csv", "name\nx\né"),
+        ("dbt_project.yml", "name: shop\nprofile: bikeshare\n# é"),
+        ("packages.yml", "packages: []\n\n# é"),
+        ("selectors.yml", "selectors: []\n\n# é"),
+        (".dbtignore", "a\nb\né"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_file_that_is_not_utf8_is_named_with_its_line(worker, file, text):
+    latin = text.encode().replace("é".encode(), b"\xe9")
+    for data, line, cause in ((latin, 3, "byte 0xe9"), (text.encode("utf-16"), 1, "is UTF-16")):
+        (worker.holding({file: ""}).dir / file).write_bytes(data)
+        with pytest.raises(Exception, match="decode") as raised:
+            worker.load()
+        error = errors.describe(raised.value)
+        assert (error["code"], error["file"], error["line"]) == ("dbt_error", file, line)
+        assert error["message"].startswith(f"{file} is not UTF-8")
+        assert cause in error["message"]
+
+
+def test_a_fault_of_encoding_that_a_parse_passes_is_named_in_the_result(worker):
+    worker.holding({"seeds/big.csv": "", "models/wide.sql": ""})
+    (worker.dir / "seeds/big.csv").write_bytes(b"name\n" + (b"x" * 1023 + b"\n") * 1025 + b"\xe9")
+    (worker.dir / "models/wide.sql").write_bytes("select 1".encode("utf-16-le"))
+    results = worker.load(write=True).ask("execute", command="build", options=[])["results"]
+    found = {r["error"]["file"]: (r["error"]["line"], "not UTF-8" in r["message"]) for r in results}
+    assert found == {"seeds/big.csv": (1027, True), "models/wide.sql": (1, True)}
+
+
+def test_a_base_that_is_not_utf8_is_named_with_its_line(worker, tmp_path):
+    worker.holding({"models/a.sql": "select 1"}).load()
+    base = shutil.copytree(worker.dir, tmp_path / "base")
+    (base / "models/a.sql").write_bytes(b"select 1\n-- \xe9")
+    with pytest.raises(errors.JobError, match=r"main: models/a\.sql is not UTF-8 text: line 2"):
+        worker.ask("impact_since", base={"name": "main", "dir": str(base)})
+
+
 def test_an_error_in_a_macro_names_the_macros_file(worker):
     macro = "{% macro m() %}{{ run_query('create table t (a int)') }}{% endmacro %}"
     worker.holding({"macros/m.sql": macro, "models/a.sql": "{{ m() }}"}).load()
@@ -72,6 +120,7 @@ def test_a_failed_build_gets_advice_for_a_person(worker):
         ),
         ("cannot run in a read-only transaction", "dbt_error", "job is read-only", "target's own"),
         ('relation "a.b" does not exist', "dbt_error", "ask a person", "build it too"),
+        ("read-only job: postgres.allow_functions", "dbt_error", "vouch", "target's own"),
         ("No files found that match the pattern", "dbt_error", "data_dirs", "data_dirs"),
     ],
 )
