@@ -34,6 +34,24 @@ def select(project: Project, task: Any, what: str = "node") -> list[Any]:
     return [lookup(project, unique_id) for unique_id in sorted(ids)]
 
 
+def latest_if_bare(project: Project, nodes: list[Any]) -> list[Any]:
+    """Where one node is wanted, a model's bare name means its latest version, as in ref()."""
+    terms = list(project.config.args.select or ())
+    latest = [node for node in nodes if getattr(node, "is_latest_version", False)]
+    if len(terms) == len(latest) == 1 and re.split("[.:]", terms[0])[-1] == latest[0].name:
+        model = latest[0].unique_id.rpartition(f".v{latest[0].version}")[0]
+        if all(node.unique_id.startswith(f"{model}.v") for node in nodes):
+            return latest
+    return nodes
+
+
+def spelt(node: Any) -> str:
+    """Return the shortest term that tells a node from the other versions of its model."""
+    return (
+        f"{node.name}.v{node.version}" if getattr(node, "is_versioned", False) else str(node.name)
+    )
+
+
 def lookup(project: Project, unique_id: str) -> Any:
     """Return a node of any type."""
     return project.manifest.exposures.get(unique_id) or project.manifest.expect(unique_id)

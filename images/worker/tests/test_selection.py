@@ -49,3 +49,19 @@ def test_a_selection_that_cannot_be_used_is_never_a_success(worker, op, args, co
         worker.ask(op, **args)
     assert raised.value.code == code
     assert hint in raised.value.hint
+
+
+def test_a_preview_of_a_bare_name_is_of_the_latest_version(new_worker):
+    files = {f"models/marts/dim_v{n}.sql": f"select {n} as n" for n in (1, 2, 3)}
+    versions = "models: [{name: dim, latest_version: 2, versions: [{v: 1}, {v: 2}, {v: 3}]}]"
+    worker = new_worker().holding({**files, "models/dim.yml": versions}).load(write=True)
+
+    def shown(term):
+        return worker.ask("show", models=[term], limit=1, max_bytes=1000)["rows"]
+
+    for term, n in {"dim": 2, "shop.marts.dim": 2, "fqn:dim": 2, "dim.v1": 1, "dim_v3": 3}.items():
+        assert shown(term) == [[n]]
+    for term in ("dim+", "marts", "di*"):
+        with pytest.raises(JobError, match=r"matches 3: dim\.v1, dim\.v2, dim\.v3"):
+            shown(term)
+    assert len(worker.ask("ls", models=["dim"])["nodes"]) == 3  # a selection stays dbt's own

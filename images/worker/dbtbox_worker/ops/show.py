@@ -72,8 +72,9 @@ def _the_one_selected(project: Project, args: ShowRequest) -> Any:
     )
     nodes = selection.select(project, project.task(ListTask))
     nodes = [node for node in nodes if node.resource_type != "test"] or nodes
+    nodes = selection.latest_if_bare(project, nodes)
     if len(nodes) > 1:
-        names = ", ".join(node.name for node in nodes[:10])
+        names = ", ".join(map(selection.spelt, nodes[:10]))
         raise JobError(
             "invalid_params",
             f"A preview needs one node, and the selection matches {len(nodes)}: {names}.",
