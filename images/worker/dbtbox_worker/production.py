@@ -5,9 +5,14 @@ from typing import TYPE_CHECKING, Any
 from dbt_common.exceptions import DbtRuntimeError
 
 from dbtbox_worker import protocol
+from dbtbox_worker.source_names import varies
 
 if TYPE_CHECKING:
     from dbtbox_worker.project import Project
+
+
+def _path(named: protocol.Relation) -> str:
+    return f"{named['database']}.{named['schema']}.{named['identifier']}".lower()
 
 
 class Production:
@@ -39,6 +44,11 @@ class Production:
         self.read[node.unique_id] = named["sql"]
         return named
 
+    def elsewhere(self, source: Any, filler: Any) -> str:
+        """Return a source's relation if, unlike here, it is not the table of that seed or model."""
+        theirs, filled = (self._relations.get(node.unique_id) for node in (source, filler))
+        return theirs["sql"] if theirs and (not filled or _path(theirs) != _path(filled)) else ""
+
     def find(self, named: protocol.Relation) -> Any:
         """Return the adapter's own description of a relation, or None if there is none."""
         with self._project.warehouse.connection():
@@ -54,7 +64,7 @@ class Production:
         siblings = (each for i, each in self._relations.items() if i.startswith(group))
         if not (named := named or next(siblings, None)):
             return None
-        parts = {"identifier": node.identifier}
+        parts = {"identifier": self._identifier(node)}
         if named["written_database"] != (node.unrendered_database or ""):
             parts["database"] = node.database or ""
         if named["written_schema"] != (node.unrendered_schema or ""):
@@ -70,6 +80,30 @@ class Production:
             "identifier": parts["identifier"],
             "sql": own.replace_path(**parts).render(),
         }
+
+    def _identifier(self, source: Any) -> str:
+        """Production has its own rendering of a template, unless that has since been edited."""
+        written, named = self._written(source), self._relations.get(source.unique_id)
+        if named and written and written == named["written_identifier"]:
+            return named["identifier"]
+        if not varies(written):
+            return str(source.identifier)
+        if named and not named["written_identifier"]:
+            guess, how = named["identifier"], "and a saved manifest doesn't show an edit of it"
+        else:
+            guess, how = source.identifier, "and has been rendered only for this target"
+        self._project.events.warn(
+            f"{source.source_name}.{source.name} is looked for as {guess} in {self.name}, which "
+            f"may be wrong: its identifier is a template, {how}."
+        )
+        return str(guess)
+
+    def _written(self, source: Any) -> str:
+        """The source may be the working tree's or a base's."""
+        for version in (self._project, *self._project.bases.values()):
+            if version.manifest.sources.get(source.unique_id) is source:
+                return version.written_identifiers.get(source.unique_id, "")
+        return ""
 
     def _sees(self, database: str, schema: str) -> bool:
         """Without this warning, every model in a schema that can't be seen would seem new."""

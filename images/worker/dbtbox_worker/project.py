@@ -23,6 +23,7 @@ from dbt_common.exceptions import DbtRuntimeError
 
 from dbtbox_worker.events import Events
 from dbtbox_worker.production import Production
+from dbtbox_worker.source_names import written_identifiers
 from dbtbox_worker.warehouse import Warehouse
 
 # Whatever is left unset here, the project's `flags:` can set.
@@ -177,6 +178,11 @@ class Project:
     def graph(self) -> Any:
         """The linked graph. Linking is also where dbt finds cycles."""
         return Linker().get_graph(self.manifest)
+
+    @cached_property
+    def written_identifiers(self) -> dict[str, str]:
+        """Each source's identifier before it is rendered, by its id."""
+        return written_identifiers(self.manifest)
 
     @property
     def compiling(self) -> Any:

@@ -360,6 +360,7 @@ class Relation(TypedDict):
     sql: str
     written_database: str
     written_schema: str
+    written_identifier: str
 
 
 class RelationsReply(TypedDict):

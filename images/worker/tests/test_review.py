@@ -13,6 +13,7 @@ MART, DAILY = "models/marts/rides.sql", "models/marts/daily_revenue.sql"
 TABLE = "{{ config(materialized='table') }}\n"
 KEY = "unique_key='ride_date'"
 SOURCES = "models/staging/_sources.yml"
+RAW_RIDES = "source.bikeshare.operations.raw_rides"
 ASKS = """{% do run_query("select plan_name::int from " ~ ref('stg_plans')) %}
 select 1 as n from {{ ref('stg_plans') }}"""
 CONTRACT = """
@@ -303,6 +304,47 @@ def test_what_only_production_shows(past):
         behind = found((name, "", "select zone from {{ ref('rides') }} where zone <> 1"))
         assert "not as the base has them" in behind["unchecked zoned"]
         assert "breaks zoned" not in behind
+
+
+def test_history_that_production_hides_is_unchecked(past):
+    production = deploy(past)
+    past.sql("drop table prod.daily_revenue")
+    found = findings(review(past, (DAILY, "'incremental'", "'table'"), production=production))
+    assert "no longer incremental" in found["unchecked daily_revenue"]
+
+
+def test_a_source_whose_identifier_follows_the_target(past):
+    table = "      - name: raw_rides\n"
+    template = "{{ 'live_rides' if target.name == 'prod' else 'few_rides' }}"
+    production = deploy(past)
+    past.edit(SOURCES, table, f'{table}        identifier: "{template}"\n')
+    past.sql("create table prod.live_rides as from prod.raw_rides where status <> 'cancelled'")
+    with past.load() as worker:
+        own = worker.answer("relations", {})["relations"][RAW_RIDES]
+    assert own["written_identifier"] == template
+    named = production["relations"][RAW_RIDES]
+    named["sql"] = named["sql"].replace("raw_rides", "live_rides")
+    named |= {"identifier": "live_rides", "written_identifier": template}
+
+    def found(edit, **args):
+        shutil.rmtree(past.root.with_name("branch"), ignore_errors=True)
+        return findings(review(past, edit, **args))
+
+    assert not found((RIDES, "where status <> 'cancelled'", ""), production=production)
+    for args in ({"production": production}, {}):
+        elsewhere = found((SOURCES, "live_rides", "other_rides"), **args)
+        assert "its identifier is a template" in elsewhere["unchecked operations"]
+
+    past.write("seeds/few_rides.csv", (past.root / "seeds/raw_rides.csv").read_text())
+    refactor = found((RIDES, "status <> ", "not status = "), production=production)
+    assert "given few_rides, where production reads" in refactor["unchecked stg_rides"]
+
+    named["written_identifier"] = ""  # as in a saved manifest
+    with past.load() as worker:
+        worker.answer("surround", {"production": {**production, "favor": True}})
+        project = worker.loader.project
+        assert project.production.table(project.manifest.sources[RAW_RIDES]) == named
+        assert "as live_rides in production, which may be wrong" in project.events.warnings()[0]
 
 
 def test_chance_is_no_change(past):

@@ -30,4 +30,6 @@ type Relation struct {
 	// A source has these, as its YAML has them before they are rendered.
 	WrittenDatabase string `json:"written_database"`
 	WrittenSchema   string `json:"written_schema"`
+	// WrittenIdentifier is empty if it is not known, as in a saved manifest.
+	WrittenIdentifier string `json:"written_identifier"`
 }

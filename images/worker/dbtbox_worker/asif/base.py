@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,8 +14,7 @@ from dbt.contracts.graph.manifest import Manifest
 from dbt.flags import get_flags, set_flags
 from dbt.parser import manifest as parsing
 
-from dbtbox_worker import partial
-from dbtbox_worker.errors import JobError
+from dbtbox_worker import encoding, errors, partial
 from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import Base
 
@@ -31,7 +31,8 @@ def load(project: Project, base: Base | None) -> Project:
     if past := project.bases.get(base["manifest"] or base["dir"]):
         return past
     past = copy.copy(project)
-    vars(past).pop("graph", None)
+    for of_manifest in ("graph", "written_identifiers"):
+        vars(past).pop(of_manifest, None)
     with reading(base):
         if base["manifest"]:
             saved = WritableManifest.read_and_check_versions(base["manifest"])
@@ -51,9 +52,19 @@ def reading(base: Base) -> Iterator[None]:
     try:
         yield
     except Exception as exc:  # whatever the file or the base's own code led to
-        cause = str(exc).strip()[:2000]
+        cause = _undecoded(exc, base) or str(exc).strip()[:2000]
         hint = "Choose another base, or name the models."
-        raise JobError("dbt_error", f"dbt can't read {base['name']}: {cause}", hint) from None
+        raise errors.JobError(
+            "dbt_error", f"dbt can't read {base['name']}: {cause}", hint
+        ) from None
+
+
+def _undecoded(exc: Exception, base: Base) -> str:
+    undecoded = errors.find(exc, UnicodeDecodeError)
+    if not (undecoded and base["dir"] and (path := encoding.file_being_read(undecoded))):
+        return ""
+    flaw = encoding.wide(path) or encoding.bad_byte(path)
+    return flaw.message(os.path.relpath(path, base["dir"])) if flaw else ""
 
 
 def has_files(project: Project, past: Project) -> bool:

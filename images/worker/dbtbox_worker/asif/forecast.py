@@ -69,6 +69,11 @@ def built_table(project: Project, node: Any, *, views: bool = True) -> str | Non
     return name if found and (views or found.is_table) else None
 
 
+def production_table(project: Project, node: Any) -> str | None:
+    """Return the table that holds a node's history in production, if the job can see one."""
+    return built_table(project, node, views=False) if project.production else None
+
+
 @contextmanager
 def as_if_built(project: Project, built: AsIfBuilt) -> Iterator[Forecast]:
     """Have the warehouse seem to hold a build from scratch."""

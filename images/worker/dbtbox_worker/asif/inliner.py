@@ -201,10 +201,20 @@ class Inliner(Redirector):
 
         if owner is not None and self.tables.reader.reads_catalogue(sql):
             self.name_gap(owner, "it inspects the warehouse, which has the tables as they are now")
+        if owner is not None:
+            self._name_stand_ins(owner)
         for maker, reason in self._side_effects.read_by(sql):
             if not has_table(maker) or self.policy(maker) is Read.INLINE:
                 self.name_gap(maker, reason)
         return Query(self.tables.reader.redirect(sql, name_for), list(needs))
+
+    def _name_stand_ins(self, reader: Any) -> None:
+        """A source may be a seed's table on this target, and another table in production."""
+        production, sources = self.project.production, self.project.manifest.sources
+        for source in filter(None, map(sources.get, reader.depends_on_nodes)):
+            filler = self.tables.node(source.unique_id)
+            if production and has_table(filler) and (real := production.elsewhere(source, filler)):
+                self.name_gap(reader, f"it was given {filler.name}, where production reads {real}")
 
     def _body(self, cte: str) -> Query:
         if cte not in self._bodies:

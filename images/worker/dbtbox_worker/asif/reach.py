@@ -4,6 +4,7 @@ dbt sees only the calls that a parse makes, so this goes by names in the text. I
 """
 
 import re
+from functools import cache
 from typing import Any
 
 from dbtbox_worker.asif import base, code
@@ -73,7 +74,8 @@ def called(macro: Any) -> str:
     return str(macro.name.partition("__")[2] or macro.name)
 
 
-def names_in(text: str) -> set[str]:
+@cache  # each spread reads every macro
+def names_in(text: str) -> frozenset[str]:
     """Return the names of the macros that a template may call."""
-    words = {"".join(groups) for groups in _NAME.findall(text)}
+    words = frozenset("".join(groups) for groups in _NAME.findall(text))
     return words | {word.partition("__")[2] for word in words if "__" in word}

@@ -37,6 +37,7 @@ def relations(project: Project, _: Nothing) -> RelationsReply:
             "sql": node.relation_name,
             "written_database": getattr(node, "unrendered_database", None) or "",
             "written_schema": getattr(node, "unrendered_schema", None) or "",
+            "written_identifier": project.written_identifiers.get(node.unique_id, ""),
         }
         for node in (*project.manifest.nodes.values(), *project.manifest.sources.values())
         if node.relation_name and node.resource_type != "test"

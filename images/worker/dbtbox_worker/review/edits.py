@@ -9,11 +9,13 @@ from typing import Any
 from dbt.adapters.factory import get_adapter_package_names
 
 from dbtbox_worker.asif import base, changes, code, gaps
+from dbtbox_worker.asif.forecast import production_table
 from dbtbox_worker.asif.next_run import is_incremental
 from dbtbox_worker.asif.reach import Reach, called, names_in, text_of
 from dbtbox_worker.asif.tables import has_table
 from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import Base
+from dbtbox_worker.source_names import is_template, varies
 
 # Configs that give the same rows whatever their value.
 _INERT = frozenset(
@@ -49,6 +51,16 @@ def recipe(node: Any) -> Any:
         return config
     columns = [(c.name, c.data_type, c.quote, c.constraints) for c in node.columns.values()]
     return [config, columns, node.constraints]
+
+
+def _name_parts(project: Project, unique_id: str) -> dict[str, tuple[str, str]]:
+    """Return each part of a source's name, as it is written and as it was rendered."""
+    source = project.manifest.sources[unique_id]
+    return {
+        "database": (source.unrendered_database or "", source.database),
+        "schema": (source.unrendered_schema or "", source.schema),
+        "identifier": (project.written_identifiers.get(unique_id, ""), source.identifier),
+    }
 
 
 class Edits:
@@ -88,12 +100,32 @@ class Edits:
                 yield macro.unique_id, f"it names relations, {self._target}"
             elif self._branches(macro.macro_sql + old.macro_sql):
                 yield macro.unique_id, self._on_target
-        for unique_id, source in project.manifest.sources.items() if project.production else ():
-            old = past.manifest.sources.get(unique_id)
-            is_template = "{" in f"{source.unrendered_database}{source.unrendered_schema}"
-            moved = old and (source.database, source.schema) != (old.database, old.schema)
-            if is_template and moved and base.has_files(project, past):
-                yield unique_id, f"its place is a template, {self._target}"
+        for unique_id in project.manifest.sources:
+            if reason := self._misplaced(unique_id):
+                yield unique_id, reason
+
+    def _misplaced(self, unique_id: str) -> str:
+        """Say why production may read another table for a source than this review did, or ""."""
+        project, past = self._project, self._past
+        now = _name_parts(project, unique_id)
+        then = _name_parts(past, unique_id) if unique_id in past.manifest.sources else {}
+        for part, (written, rendered) in now.items():
+            was_written, was_rendered = then.get(part, (written, rendered))
+            if part == "identifier" and then and not was_written:
+                if varies(written):
+                    return "its identifier is a template, and a saved manifest doesn't show an edit"
+                continue
+            edited = written != was_written or (
+                rendered != was_rendered and base.has_files(project, past)
+            )
+            if project.production:
+                unrendered = varies(written) if part == "identifier" else is_template(written)
+                doubtful = unrendered and (edited or (part == "identifier" and not then))
+            else:
+                doubtful = edited and (varies(written) or varies(was_written))
+            if doubtful:
+                return f"its {part} is a template, {self._target}"
+        return ""
 
     def rebuilt(self) -> Iterator[str]:
         """Yield the nodes that an edit of macros or vars may reach where no compiling shows it."""
@@ -152,7 +184,8 @@ class Edits:
         )
         if renamed or not has_table(node):
             yield "its old table would be left behind, and may still be read from outside"
-        if is_incremental(old) and not is_incremental(node) and not self._project.production:
+        ends = is_incremental(old) and not is_incremental(node)
+        if ends and not production_table(self._project, old):  # else the next run shows it
             yield "it is no longer incremental, so rows that only its table has would be lost"
         now, then = node.config.to_dict(), old.config.to_dict()
         known = _INERT | _FORESEEN

@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 
 from dbtbox_worker.protocol import Failure, ImpactReply, ModelDiff, NodeResult, RemovedColumn
 
-IN_TEMPLATE = "A query that a template runs fails"
-
 _LEADING_WORDS = re.compile(r"[A-Za-z ]*")
 
 
@@ -42,7 +40,7 @@ def cause(failure: Failure) -> str:
     return next(filter(None, rest), heading) if re.search(r"\bError\b", heading) else heading
 
 
-def without_values(failure: Failure, how: str = "A value in the data makes it fail") -> Failure:
+def without_values(failure: Failure, how: str) -> Failure:
     """Return a failure that the data caused, less the values that the warehouse quotes."""
     kind = _LEADING_WORDS.findall(cause(failure))[0].strip()
     return {**failure, "message": f"{how}: {kind}. `samples` shows more."}

@@ -9,7 +9,7 @@ from dbt.task.list import ListTask
 from dbtbox_worker import selection, tasks
 from dbtbox_worker.asif import base, changes, gaps, inputs, interception
 from dbtbox_worker.asif.column_readers import Readers
-from dbtbox_worker.asif.forecast import Forecast, built_table
+from dbtbox_worker.asif.forecast import Forecast, production_table
 from dbtbox_worker.asif.inliner import Inliner
 from dbtbox_worker.asif.lost_columns import lost_columns
 from dbtbox_worker.asif.next_run import is_incremental
@@ -61,7 +61,6 @@ class Review:
             except _StaleInputsError as stale:  # production may be behind, or may have moved on
                 self._check(vouched=False)
                 self.findings.doubt(stale.unique_id, str(stale))
-            self.findings.pending.clear()
             self.findings.is_complete = True
             self._find_readers()
 
@@ -191,7 +190,7 @@ class Review:
         project, old = self._project, self._past.manifest.nodes.get(node.unique_id)
         if node.unique_id not in self._reached and node.resource_type == "seed":
             return None
-        if project.production and (table := built_table(project, node, views=False)):
+        if table := production_table(project, node):
             return f"select * from {table}"
         if old and has_table(old) and not is_view(old) and not gaps.why_not_inlined(old):
             return self._old.fresh.query(old)

@@ -11,6 +11,7 @@ from dbtbox_worker.asif.inliner import Inliner
 from dbtbox_worker.asif.tables import has_table, is_ephemeral
 from dbtbox_worker.protocol import Failure
 from dbtbox_worker.relations import query_columns
+from dbtbox_worker.review.findings import without_values
 
 
 class Fault(NamedTuple):
@@ -19,6 +20,21 @@ class Fault(NamedTuple):
     failure: Failure
     in_data: bool = False  # its SQL is sound, and some value makes it fail
     in_template: bool = False  # the warehouse refused a query that was run to compile it
+
+    @classmethod
+    def of_template(cls, failure: Failure, exc: Exception) -> "Fault":
+        """Return the fault of a node that does not compile."""
+        return cls(failure, in_template=not isinstance(exc, CompilationError))
+
+    def shown(self, *, samples: bool) -> Failure:
+        """Return the failure. Only with `samples` may it quote the warehouse's values."""
+        if samples or errors.is_ours(self.failure):
+            return self.failure
+        if self.in_template:
+            return without_values(self.failure, "A query that a template runs fails")
+        if self.in_data:
+            return without_values(self.failure, "A value in the data makes it fail")
+        return self.failure
 
 
 class Sides(NamedTuple):
@@ -62,7 +78,7 @@ def rows(side: Inliner, node: Any) -> str:
 
 def template_fault(side: Inliner, node: Any, exc: DbtRuntimeError) -> Fault:
     """Return why a node does not compile."""
-    return Fault(blame(side, node, exc), in_template=not isinstance(exc, CompilationError))
+    return Fault.of_template(blame(side, node, exc), exc)
 
 
 def fault_of(side: Inliner, node: Any, *, in_data: bool) -> Fault | None:

@@ -4,14 +4,14 @@ from contextlib import suppress
 from typing import Any
 
 from dbt.task.test import TestRunner
-from dbt_common.exceptions import CompilationError, DbtRuntimeError
+from dbt_common.exceptions import DbtRuntimeError
 
 from dbtbox_worker import errors, tasks
 from dbtbox_worker.asif import interception
 from dbtbox_worker.asif.inliner import Inliner
 from dbtbox_worker.protocol import NodeResult
 from dbtbox_worker.relations import query_columns
-from dbtbox_worker.review.findings import IN_TEMPLATE, without_values
+from dbtbox_worker.review.sides import Fault
 
 FAILED = ("error", "fail")
 _SAMPLE_ROWS = 5
@@ -30,12 +30,10 @@ def run(side: Inliner, test: Any, *, samples: bool) -> NodeResult:
         if errors.find(exc, errors.JobError):
             raise
         failure = errors.describe(exc)
-        if is_data and not samples and not errors.is_ours(failure):
-            if node is None and not isinstance(exc, CompilationError):
-                failure = without_values(failure, IN_TEMPLATE)
-            with suppress(DbtRuntimeError):
-                query_columns(project, side.rewrite(side.compile(test)))
-                failure = without_values(failure)
+        if node is None:
+            failure = Fault.of_template(failure, exc).shown(samples=samples)
+        elif is_data:
+            failure = Fault(failure, in_data=_is_sound(side, test)).shown(samples=samples)
         entry = {"unique_id": "", "status": "error", "failures": None, "seconds": 0}
         entry["message"], entry["error"] = failure["message"], failure
     entry["unique_id"] = test.unique_id
@@ -43,3 +41,12 @@ def run(side: Inliner, test: Any, *, samples: bool) -> NodeResult:
         with suppress(DbtRuntimeError):  # the verdict stands without a sample
             entry["sample"] = side.fetch(side.compile(test), _SAMPLE_ROWS).records()
     return entry
+
+
+def _is_sound(side: Inliner, test: Any) -> bool:
+    """Report whether the warehouse takes a test's SQL while it reads no rows."""
+    try:
+        query_columns(side.project, side.rewrite(side.compile(test)))
+    except DbtRuntimeError:
+        return False
+    return True

@@ -21,7 +21,7 @@ from dbtbox_worker.asif.tables import has_table, is_ephemeral
 from dbtbox_worker.protocol import Failure, ModelDiff
 from dbtbox_worker.review import tests
 from dbtbox_worker.review.edits import Edits, recipe
-from dbtbox_worker.review.findings import IN_TEMPLATE, Findings, cause, without_values
+from dbtbox_worker.review.findings import Findings, cause
 from dbtbox_worker.review.sides import Fault, Sides, fault_of, rows, template_fault
 
 
@@ -248,11 +248,7 @@ class Walk:
         return State.BLIND
 
     def _shown(self, fault: Fault) -> Failure:
-        if self.samples or errors.is_ours(fault.failure):
-            return fault.failure
-        if fault.in_template:
-            return without_values(fault.failure, IN_TEMPLATE)
-        return without_values(fault.failure) if fault.in_data else fault.failure
+        return fault.shown(samples=self.samples)
 
     def _cause(self, fault: Fault) -> str:
         return cause(self._shown(fault)).rstrip(".")
