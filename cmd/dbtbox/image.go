@@ -14,17 +14,25 @@ import (
 	"github.com/dbtbox/dbtbox/cmd/dbtbox/doctor"
 	"github.com/dbtbox/dbtbox/config"
 	"github.com/dbtbox/dbtbox/images"
+	"github.com/dbtbox/dbtbox/internal/jobimage"
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/text"
 	"github.com/dbtbox/dbtbox/sandbox"
 )
 
+// imageFlags are those of `image build`.
+type imageFlags struct {
+	adapters []string
+	settings config.Image
+	from     string
+	unpin    bool
+}
+
+func (f imageFlags) changePins() bool { return f.from != "" || f.unpin }
+
 func newImageCommand() *cobra.Command {
-	var (
-		adapters []string
-		override config.Image
-	)
+	var given imageFlags
 	build := &cobra.Command{
 		Use:   "build",
 		Short: "Build the job image, unless the engine has it",
@@ -32,57 +40,72 @@ func newImageCommand() *cobra.Command {
 Outside a project, that is the default image, for DuckDB and Postgres.
 
 Jobs take their image from the settings under "image". Where the flags ask for another,
-the command says what to save.`,
+the command says what to save.
+
+--from takes dbt's version and the Python packages from a file, as names and versions only.
+The project's jobs keep those pins, whatever becomes of the file, until the next --from or --unpin.`,
 		Example: indent(`dbtbox image build
+dbtbox image build --from uv.lock
 dbtbox image build --dbt-version 1.11 --package pandas --duckdb-extension spatial
 dbtbox image build --adapter snowflake --wheel-dir /srv/wheels`),
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runImageBuild(cmd, adapters, override) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return runImageBuild(cmd, given) },
 	}
 	flags := build.Flags()
 	flags.SortFlags = false
-	flags.StringSliceVar(&adapters, "adapter", nil, "A dbt adapter type, such as snowflake (default: the profile's).")
-	flags.StringVar(&override.DBTVersion, "dbt-version", "", "A release of dbt-core, or a minor version for its newest.")
-	flags.StringArrayVar(&override.Packages, "package", nil, "Another Python package, such as 'pyarrow>=17'. May repeat.")
-	flags.StringArrayVar(&override.DuckDBExtensions, "duckdb-extension", nil, "A DuckDB extension to install. May repeat.")
-	flags.StringVar(&override.Base, "base", "", "The image to build on, with Python 3.11 or newer.")
-	flags.StringVar(&override.CABundle, "ca-bundle", "", "A PEM file of more authorities to trust while downloading packages.")
-	flags.StringVar(&override.WheelDir, "wheel-dir", "", "A folder of packages to install from, in place of an index.")
+	flags.StringVar(&given.from, "from", "", "A uv.lock or a requirements file to take the project's pins from.")
+	flags.BoolVar(&given.unpin, "unpin", false, "Drop the pins that --from took.")
+	build.MarkFlagsMutuallyExclusive("from", "unpin")
+	flags.StringSliceVar(&given.adapters, "adapter", nil, "A dbt adapter type, such as snowflake (default: the profile's).")
+	flags.StringVar(&given.settings.DBTVersion, "dbt-version", "", "A release of dbt-core, or a minor version for its newest.")
+	flags.StringArrayVar(&given.settings.Packages, "package", nil, "Another Python package, such as 'pyarrow>=17'. May repeat.")
+	flags.StringArrayVar(&given.settings.DuckDBExtensions, "duckdb-extension", nil, "A DuckDB extension to install. May repeat.")
+	flags.StringVar(&given.settings.Base, "base", "", "The image to build on, with Python 3.11 or newer.")
+	flags.StringVar(&given.settings.CABundle, "ca-bundle", "", "A PEM file of more authorities to trust while downloading packages.")
+	flags.StringVar(&given.settings.WheelDir, "wheel-dir", "", "A folder of packages to install from, in place of an index.")
 
 	image := &cobra.Command{
 		Use: "image", Short: "Manage the job image",
 		// Without these, a mistyped subcommand would print the help and succeed.
 		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	image.AddCommand(build)
+	image.AddCommand(build, newImagePruneCommand())
 	return image
 }
 
-func runImageBuild(cmd *cobra.Command, adapters []string, override config.Image) error {
+func runImageBuild(cmd *cobra.Command, flags imageFlags) error {
 	a, err := newApp(cmd)
 	if err != nil {
 		return err
 	}
-	saved := a.config.Image
-	if err := a.config.OverrideImage(override); err != nil {
-		return err
-	}
-	if len(adapters) == 0 && a.outsideAnyProject() {
-		adapters = []string{images.DefaultAdapter}
-	} else if len(adapters) == 0 {
-		profiles, err := a.readProfiles()
-		if err != nil {
-			return fmt.Errorf("%w\nThe profile names the adapter to install. To build without it, give --adapter", err)
-		}
-		adapters = adaptersOf(profiles)
-	}
-	tags, err := a.buildImages(cmd, adapters)
+	pins, err := a.pinsFor(flags, cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}
+	if flags.from != "" {
+		flags.settings.DBTVersion = "" // it is kept with the pins
+	}
+	saved := a.config.Image
+	if err := a.config.OverrideImage(flags.settings); err != nil {
+		return err
+	}
+	needs, err := a.neededImages(flags.adapters)
+	if err != nil {
+		return err
+	}
+	tags, err := a.buildImages(cmd, needs, pins)
+	if err != nil {
+		return err
+	}
+	first := needs[0]
+	if flags.changePins() { // only now, so that a failed build leaves jobs as they were
+		if err := jobimage.Save(a.config.StateDir, first.project, pins[first.project]); err != nil {
+			return fmt.Errorf("save the pins: %w", err)
+		}
+	}
 
 	var toSave string
-	if saved.Recipe(adapters[0]).Tag() != tags[0] {
+	if pins[first.project].Recipe(saved, first.adapter).Tag() != tags[0] {
 		toSave = a.config.Image.YAML()
 		fmt.Fprint(cmd.ErrOrStderr(), text.Clean(fmt.Sprintf("\nJobs don't use this image yet. Save this in %s%s:\n\n%s\n",
 			cmp.Or(a.config.File, config.DefaultFile()), unsetImageVariables(), toSave)))
@@ -115,8 +138,28 @@ func (a *app) outsideAnyProject() bool {
 	return errors.Is(err, fs.ErrNotExist) && len(a.config.ProjectDirs) == 1 && os.SameFile(here, project)
 }
 
-// readProfiles returns the targets that jobs may use, and the variables that they read.
-func (a *app) readProfiles() (all runner.SurveyedProfile, err error) {
+// An imageNeed is an adapter that a project's jobs use.
+type imageNeed struct{ project, adapter string }
+
+// neededImages returns the adapters that were named, or else the profiles'.
+func (a *app) neededImages(adapters []string) (needs []imageNeed, err error) {
+	if len(adapters) == 0 && a.outsideAnyProject() {
+		adapters = []string{images.DefaultAdapter}
+	} else if len(adapters) == 0 {
+		if _, needs, err = a.readProfiles(); err != nil {
+			return nil, fmt.Errorf("%w\nThe profile names the adapter to install. To build without it, give --adapter", err)
+		}
+	}
+	for _, project := range a.config.ProjectDirs {
+		for _, adapter := range adapters {
+			needs = append(needs, imageNeed{project, adapter})
+		}
+	}
+	return needs, nil
+}
+
+// readProfiles returns the targets that jobs may use, the variables that they read, and their images.
+func (a *app) readProfiles() (all runner.SurveyedProfile, needs []imageNeed, err error) {
 	err = a.withRunner(false, func(r *runner.Runner) error {
 		for _, project := range r.Surveys() {
 			found, err := project.Profile()
@@ -125,24 +168,20 @@ func (a *app) readProfiles() (all runner.SurveyedProfile, err error) {
 			}
 			all.Targets = append(all.Targets, found.Targets...)
 			all.Variables = append(all.Variables, found.Variables...)
+			for _, target := range found.Targets {
+				needs = append(needs, imageNeed{project.Dir, target.Type})
+			}
 		}
 		return nil
 	})
-	return all, err
+	return all, needs, err
 }
 
-func adaptersOf(profiles runner.SurveyedProfile) (adapters []string) {
-	for _, target := range profiles.Targets {
-		adapters = append(adapters, target.Type)
-	}
-	return adapters
-}
-
-// buildImages builds the adapters' images that the engine lacks, and returns each image's tag once.
-func (a *app) buildImages(cmd *cobra.Command, adapters []string) (tags []string, err error) {
+// buildImages builds the images that the engine lacks, and returns each image's tag once. pins are by project.
+func (a *app) buildImages(cmd *cobra.Command, needs []imageNeed, pins map[string]jobimage.Pins) (tags []string, err error) {
 	ctx := cmd.Context()
-	for _, adapter := range adapters {
-		recipe := a.config.Image.Recipe(adapter)
+	for _, need := range needs {
+		recipe := pins[need.project].Recipe(a.config.Image, need.adapter)
 		if slices.Contains(tags, recipe.Tag()) {
 			continue
 		}

@@ -53,11 +53,15 @@ func runRegister(cmd *cobra.Command, names []string) error {
 	if err != nil {
 		return err
 	}
-	profiles, err := a.readProfiles()
+	profiles, needs, err := a.readProfiles()
 	if err != nil {
 		return err
 	}
-	if _, err := a.buildImages(cmd, adaptersOf(profiles)); err != nil {
+	pins, err := a.savedPins(cmd.ErrOrStderr())
+	if err != nil {
+		return err
+	}
+	if _, err := a.buildImages(cmd, needs, pins); err != nil {
 		return err
 	}
 

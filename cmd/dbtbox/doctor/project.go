@@ -12,6 +12,7 @@ import (
 	"github.com/dbtbox/dbtbox/config/profile"
 	"github.com/dbtbox/dbtbox/images"
 	"github.com/dbtbox/dbtbox/internal/adapters"
+	"github.com/dbtbox/dbtbox/internal/jobimage"
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/snapshot"
@@ -43,10 +44,16 @@ func (e *exam) examineProject(ctx context.Context, project runner.Survey) {
 	if !hasProfile {
 		targets = []*profile.Target{{Type: images.DefaultAdapter}}
 	}
-	hasImage := step("image", e.engineWorks, func() Check { return e.checkImages(ctx, targets) })
+	pins, err := jobimage.Load(e.runner.Config.StateDir, project.Dir)
+	hasImage := step("image", e.engineWorks, func() Check {
+		if err != nil {
+			return failed("image", err, pinsFix)
+		}
+		return e.checkImages(ctx, pins, targets)
+	})
 	confined := step("sandbox", hasImage, func() Check {
 		if e.sandbox == nil {
-			e.sandbox = new(e.checkSandbox(ctx, e.runner.Config.Image.Recipe(targets[0].Type)))
+			e.sandbox = new(e.checkSandbox(ctx, pins.Recipe(e.runner.Config.Image, targets[0].Type)))
 		}
 		return *e.sandbox
 	})
@@ -96,10 +103,12 @@ func checkPackages(ctx context.Context, project runner.Survey) Check {
 	return passed("packages", "None is missing.")
 }
 
-func (e *exam) checkImages(ctx context.Context, targets []*profile.Target) Check {
+const pinsFix = "Read the project's file of packages, and run `dbtbox image build --from FILE`."
+
+func (e *exam) checkImages(ctx context.Context, pins jobimage.Pins, targets []*profile.Target) Check {
 	var tags []string
 	for _, target := range targets {
-		tag := e.runner.Config.Image.Recipe(target.Type).Tag()
+		tag := pins.Recipe(e.runner.Config.Image, target.Type).Tag()
 		present, err := e.engine.HasImage(ctx, tag)
 		switch {
 		case err != nil:
@@ -110,7 +119,14 @@ func (e *exam) checkImages(ctx context.Context, targets []*profile.Target) Check
 			tags = append(tags, tag)
 		}
 	}
-	return passed("image", "%s", strings.Join(tags, ", "))
+	check := passed("image", "%s", strings.Join(tags, ", "))
+	if drift := pins.Drift(); drift != "" {
+		check.Status, check.Fix = Warning, pinsFix
+		check.Detail += "\n" + drift
+	} else if pins.File != "" {
+		check.Detail += ", with the pins of " + pins.File
+	}
+	return check
 }
 
 func (e *exam) checkParse(ctx context.Context, project runner.Survey) Check {

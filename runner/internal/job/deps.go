@@ -87,8 +87,12 @@ func (b *Build) runDeps(ctx context.Context, claim *state.Claim, files snapshot.
 	if err != nil {
 		return nil, err
 	}
+	image, err := b.terms.Project.Image(b.adapter())
+	if err != nil {
+		return nil, err
+	}
 	out.Say("Starting a container.")
-	w, err := b.shared.Supply.Start(ctx, supply.Order{Grant: granted, Image: cfg.Image.Recipe(b.adapter()), Claim: claim, Progress: out.Emit})
+	w, err := b.shared.Supply.Start(ctx, supply.Order{Grant: granted, Image: image, Claim: claim, Progress: out.Emit})
 	if err != nil {
 		return nil, err
 	}

@@ -78,6 +78,10 @@ func (p *Project) Plan(ctx context.Context, purpose grant.Purpose, choice Choice
 		return nil, warnings, ProfileFault(err)
 	}
 
+	if plan.Image, err = p.Image(plan.Target.Type); err != nil {
+		return nil, warnings, err
+	}
+
 	source, claim, err := p.Source()
 	if err != nil {
 		return nil, warnings, err
@@ -86,7 +90,7 @@ func (p *Project) Plan(ctx context.Context, purpose grant.Purpose, choice Choice
 	if err != nil {
 		return nil, warnings, p.Fault(err)
 	}
-	plan.Claim, plan.Image = claim, p.cfg.Image.Recipe(plan.Target.Type)
+	plan.Claim = claim
 	warnings = slices.Concat(warnings, snap.Warnings, plan.Target.Warnings)
 	plan.Warehouse = warehouse.New(plan.Target, warehouse.Options{Grant: plan.Grant, Config: p.cfg, Lender: claim.Lender})
 	setup := plan.Warehouse.Setup()
