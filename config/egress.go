@@ -19,10 +19,14 @@ type Egress struct {
 	PackageHosts   []string `key:"package_hosts"   default:"github.com,codeload.github.com" help:"Other hosts that deps may reach, as host, host:port or *.suffix. The port defaults to 443."`
 	PackageSecrets []string `key:"package_secrets"                                                 help:"DBT_ENV_SECRET_ variables that deps jobs may read, such as the token of a private repository."`
 	WarehouseHosts []string `key:"warehouse_hosts"                                             help:"Hosts that a job with a remote warehouse's login may reach besides the profile's, such as the storage of large results."`
+	CABundle       string   `key:"ca_bundle" help:"A PEM file of more authorities for deps and warehouses' drivers to trust (default: REQUESTS_CA_BUNDLE and CURL_CA_BUNDLE; deps first tries image.ca_bundle)." is:"path"`
 }
 
-func (c *Config) checkEgress() error {
+func (c *Config) checkEgress() (err error) {
 	e := &c.Egress
+	if e.CABundle, err = c.operatorsOwn("egress.ca_bundle", e.CABundle); err != nil {
+		return err
+	}
 	e.PackageSecrets = splitList(e.PackageSecrets)
 	for _, name := range e.PackageSecrets {
 		if !variableName.MatchString(name) || !strings.HasPrefix(name, "DBT_ENV_SECRET") {

@@ -4,13 +4,14 @@ import (
 	"archive/tar"
 	"bytes"
 	"cmp"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/dbtbox/dbtbox/internal/authorities"
 )
 
 // hostSettings are the variables that a build takes from the host.
@@ -40,7 +41,7 @@ func (r Recipe) Context() (io.ReadCloser, error) {
 	if err := r.Validate(); err != nil {
 		return nil, err
 	}
-	authorities, err := r.authorities()
+	certs, err := r.certificates()
 	if err != nil {
 		return nil, err
 	}
@@ -51,8 +52,8 @@ func (r Recipe) Context() (io.ReadCloser, error) {
 
 	files := slices.Concat(sources(), r.dbtLayer().files("packages"), r.wholeImage().files("additions/more"))
 	files = append(files, file{"extensions/extensions.txt", lines(r.extensions())})
-	if authorities != nil {
-		files = append(files, file{"packages/ca.pem", authorities})
+	if certs != nil {
+		files = append(files, file{"packages/ca.pem", certs})
 	}
 
 	// A wheel folder can run to gigabytes, so the archive is streamed.
@@ -61,32 +62,13 @@ func (r Recipe) Context() (io.ReadCloser, error) {
 	return pr, nil
 }
 
-// authorities returns the certificates of the recipe's CA bundle, or else of the host's. Whatever
-// else the file holds, such as a private key, stays on the host.
-func (r Recipe) authorities() ([]byte, error) {
+// certificates returns those of the recipe's CA bundle, or else of the host's.
+func (r Recipe) certificates() ([]byte, error) {
 	name := cmp.Or(r.CABundle, os.Getenv("PIP_CERT"), os.Getenv("REQUESTS_CA_BUNDLE"), os.Getenv("SSL_CERT_FILE"))
 	if name == "" {
 		return nil, nil
 	}
-	data, err := os.ReadFile(name)
-	if err != nil {
-		return nil, fmt.Errorf("read the CA bundle: %w", err)
-	}
-	var certs []byte
-	rest := bytes.TrimPrefix(data, []byte("\ufeff"))
-	for {
-		var block *pem.Block
-		if block, rest = pem.Decode(rest); block == nil {
-			break
-		}
-		if block.Type == "CERTIFICATE" {
-			certs = append(certs, pem.EncodeToMemory(block)...)
-		}
-	}
-	if certs == nil {
-		return nil, fmt.Errorf("the CA bundle %s holds no certificate: it must be in PEM format", name)
-	}
-	return certs, nil
+	return authorities.Read(name)
 }
 
 // wheels returns the paths of the packages and extensions in the wheel folder.

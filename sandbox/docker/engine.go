@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types"
@@ -48,6 +49,8 @@ type Description struct {
 	CPUs     int
 	Memory   int64
 	Runtimes []string
+	SELinux  bool // it confines containers
+	Snap     bool // the engine was installed as a snap
 }
 
 // Describe asks the engine what it is.
@@ -66,6 +69,8 @@ func (e *Engine) Describe(ctx context.Context) (Description, error) {
 	}
 	return Description{
 		Name: name + " " + version.Version, CPUs: info.NCPU, Memory: info.MemTotal, Runtimes: slices.Sorted(maps.Keys(info.Runtimes)),
+		SELinux: slices.Contains(info.SecurityOptions, "name=selinux"),
+		Snap:    strings.HasPrefix(info.DockerRootDir, "/var/snap/") || strings.HasPrefix(info.OperatingSystem, "Ubuntu Core"),
 	}, nil
 }
 

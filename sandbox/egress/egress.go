@@ -13,6 +13,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/net/http/httpproxy"
 )
 
 // Service is the name by which a container asks for [Proxy.Serve].
@@ -22,8 +24,9 @@ const Service = "proxy"
 var ErrRefused = errors.New("not among the hosts that this job may reach")
 
 const (
-	dialTimeout = 10 * time.Second
-	maxRefused  = 100 // the job chooses the names, so their number is bounded
+	dialTimeout   = 10 * time.Second
+	lookupTimeout = 2 * time.Second
+	maxRefused    = 100 // the job chooses the names, so their number is bounded
 )
 
 // A dialError is the failure to make a connection, as against one that broke.
@@ -40,6 +43,7 @@ func (e dialError) Destination() string { return e.destination }
 // Proxy serves the outgoing connections of one job. Its methods may be called concurrently.
 type Proxy struct {
 	rules    []target
+	env      httpproxy.Config
 	resolver *net.Resolver // nil, the system's, outside tests
 
 	mu      sync.Mutex
@@ -48,8 +52,9 @@ type Proxy struct {
 
 // New returns a proxy for entries of the form "host:port" or "*.suffix:port".
 // A wildcard covers names at any depth below the suffix, and public addresses only.
+// Serve goes on through the proxy of HTTPS_PROXY or HTTP_PROXY, bar NO_PROXY. Forward never does.
 func New(hosts []string) (*Proxy, error) {
-	p := &Proxy{}
+	p := &Proxy{env: *httpproxy.FromEnvironment()}
 	for _, entry := range hosts {
 		rule, err := parseRule(entry)
 		if err != nil {
@@ -71,40 +76,74 @@ func (p *Proxy) Refused() []string {
 // have finished or ctx ends. It closes conn.
 func (p *Proxy) Forward(ctx context.Context, conn net.Conn, hostport string) error {
 	defer func() { _ = conn.Close() }()
-	upstream, err := p.dial(ctx, hostport)
+	far, _, err := p.dial(ctx, "", hostport)
 	if err != nil {
 		return err
 	}
-	return join(ctx, conn, conn, upstream)
+	return join(ctx, conn, conn, far)
 }
 
-// dial is the only place that opens a connection. It decides before any DNS
-// look-up, since a look-up alone can carry data out.
-func (p *Proxy) dial(ctx context.Context, hostport string) (net.Conn, error) {
+// dial is the only place that opens a connection. It decides before any DNS look-up, since a look-up
+// alone can carry data out. If it returns an upstream, the connection is to that, and speaks plain HTTP.
+func (p *Proxy) dial(ctx context.Context, scheme, hostport string) (net.Conn, *upstream, error) {
 	t, err := parseTarget(hostport)
 	if err != nil {
-		return nil, p.refuse(fmt.Sprintf("%.100q", hostport))
+		return nil, nil, p.refuse(fmt.Sprintf("%.100q", hostport))
 	}
-	dialer := net.Dialer{Timeout: dialTimeout, Resolver: p.resolver}
-	if !slices.Contains(p.rules, t) {
-		if !slices.ContainsFunc(p.rules, t.under) {
-			return nil, p.refuse(t.String())
-		}
-		// Checked on each address as it is dialled, so a second DNS answer can't differ.
-		dialer.Control = func(_, address string, _ syscall.RawConn) error {
-			if !isPublic(address) {
-				return ErrRefused
-			}
-			return nil
-		}
+	wild := !slices.Contains(p.rules, t)
+	if wild && !slices.ContainsFunc(p.rules, t.under) {
+		return nil, nil, p.refuse(t.String())
 	}
-	conn, err := dialer.DialContext(ctx, "tcp", t.String())
+	conn, via, err := p.connect(ctx, scheme, t, wild)
 	if errors.Is(err, ErrRefused) {
-		return nil, fmt.Errorf("%w (a wildcard entry reaches only public addresses)", p.refuse(t.String()))
+		return nil, nil, fmt.Errorf("%w (a wildcard entry reaches only public addresses)", p.refuse(t.String()))
 	} else if err != nil && ctx.Err() == nil {
-		return nil, dialError{err, t.String()}
+		return nil, nil, dialError{err, t.String()}
 	}
-	return conn, err
+	return conn, via, err
+}
+
+func (p *Proxy) connect(ctx context.Context, scheme string, t target, onlyPublic bool) (conn net.Conn, via *upstream, err error) {
+	if via, err = p.upstreamFor(scheme, t); err != nil {
+		return nil, nil, err
+	} else if via == nil {
+		conn, err = p.dialDirectly(ctx, t, onlyPublic)
+		return conn, nil, err
+	}
+	if onlyPublic {
+		if err := p.checkPublic(ctx, t); err != nil {
+			return nil, nil, err
+		}
+	}
+	if conn, err = via.dial(ctx); err != nil || scheme == "http" {
+		return conn, via, err
+	}
+	conn, err = via.tunnel(ctx, conn, t)
+	return conn, nil, err
+}
+
+func (p *Proxy) dialDirectly(ctx context.Context, t target, onlyPublic bool) (net.Conn, error) {
+	dialer := net.Dialer{Timeout: dialTimeout, Resolver: p.resolver}
+	// Checked on each address as it is dialled, so a second DNS answer can't differ.
+	dialer.Control = func(_, address string, _ syscall.RawConn) error {
+		if onlyPublic && !isPublic(address) {
+			return ErrRefused
+		}
+		return nil
+	}
+	return dialer.DialContext(ctx, "tcp", t.String())
+}
+
+// checkPublic refuses a name that has a private address here. It leaves open a name that only the
+// host's proxy can look up, as is usual behind one, and a second DNS answer that differs.
+func (p *Proxy) checkPublic(ctx context.Context, t target) error {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	addresses, _ := p.resolver.LookupHost(ctx, t.host)
+	if slices.ContainsFunc(addresses, func(a string) bool { return !isPublic(target{a, t.port}.String()) }) {
+		return ErrRefused
+	}
+	return nil
 }
 
 func (p *Proxy) refuse(name string) error {
@@ -117,21 +156,21 @@ func (p *Proxy) refuse(name string) error {
 }
 
 // join copies both ways and closes both ends. from reads conn, and may hold bytes read ahead.
-func join(ctx context.Context, conn net.Conn, from io.Reader, upstream net.Conn) error {
+func join(ctx context.Context, conn net.Conn, from io.Reader, far net.Conn) error {
 	closeBoth := func() {
 		_ = conn.Close()
-		_ = upstream.Close()
+		_ = far.Close()
 	}
 	defer context.AfterFunc(ctx, closeBoth)()
 	var sending sync.WaitGroup
 	sending.Go(func() {
 		// A client that has finished sending may still be waiting for its answer.
-		_, err := io.Copy(upstream, from)
-		if half, ok := upstream.(*net.TCPConn); err != nil || !ok || half.CloseWrite() != nil {
-			_ = upstream.Close()
+		_, err := io.Copy(far, from)
+		if err != nil || closeWrite(far) != nil {
+			_ = far.Close()
 		}
 	})
-	_, err := io.Copy(conn, upstream)
+	_, err := io.Copy(conn, far)
 	closeBoth()
 	sending.Wait()
 	if ctx.Err() != nil {

@@ -23,6 +23,7 @@ func newProxy(t *testing.T, hosts ...string) (*Proxy, *atomic.Int32) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	p.env.HTTPProxy, p.env.HTTPSProxy = "", ""
 	var lookups atomic.Int32
 	p.resolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
 		lookups.Add(1)

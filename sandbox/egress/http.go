@@ -34,43 +34,58 @@ func (p *Proxy) Serve(ctx context.Context, conn net.Conn) error {
 	}
 	limit.N = math.MaxInt64
 
-	hostport := req.URL.Host
+	if req.Method == http.MethodTrace {
+		answer(conn, http.StatusMethodNotAllowed, "dbtbox passes on no TRACE, whose answer could hold a proxy's login")
+		return errors.New("a request was a TRACE")
+	}
+	scheme, hostport := "https", req.URL.Host
 	if req.Method != http.MethodConnect {
 		if req.URL.Scheme != "http" {
 			answer(conn, http.StatusBadRequest, "dbtbox is a proxy: send CONNECT or an absolute http:// URL")
 			return errors.New("a request was neither CONNECT nor for an http:// URL")
 		}
-		hostport = net.JoinHostPort(req.URL.Hostname(), cmp.Or(req.URL.Port(), "80"))
+		scheme, hostport = "http", net.JoinHostPort(req.URL.Hostname(), cmp.Or(req.URL.Port(), "80"))
 	}
-	upstream, err := p.dial(ctx, hostport)
+	far, via, err := p.dial(ctx, scheme, hostport)
 	if errors.Is(err, ErrRefused) {
 		answer(conn, http.StatusForbidden, "dbtbox refused this connection: "+err.Error())
 		return err
 	} else if err != nil {
-		answer(conn, http.StatusBadGateway, "dbtbox could not reach "+hostport)
+		answerUnreached(conn, hostport, err)
 		return err
 	}
-	defer func() { _ = upstream.Close() }()
+	defer func() { _ = far.Close() }()
 
 	if req.Method != http.MethodConnect {
-		return exchange(ctx, conn, req, upstream)
+		err := exchange(ctx, conn, req, far, via)
+		if _, ok := errors.AsType[upstreamError](err); ok {
+			answerUnreached(conn, hostport, err)
+			return dialError{err, hostport}
+		}
+		return err
 	}
 	if _, err := io.WriteString(conn, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
 		return err
 	}
-	return join(ctx, conn, in, upstream)
+	return join(ctx, conn, in, far)
 }
 
 // exchange relays one request and its response. Both say "Connection: close",
-// because the client's next request may be for another host.
-func exchange(ctx context.Context, conn net.Conn, req *http.Request, upstream net.Conn) error {
-	defer context.AfterFunc(ctx, func() { _ = upstream.Close() })()
+// because the client's next request may be for another host. via is nil, unless far is a proxy.
+func exchange(ctx context.Context, conn net.Conn, req *http.Request, far net.Conn, via *upstream) error {
+	defer context.AfterFunc(ctx, func() { _ = far.Close() })()
 	dropHopHeaders(req.Header)
 	req.Close = true
 	// Sent alongside, as a server may answer before it has the body. Closing both ends stops it.
-	go func() { _ = req.Write(upstream) }()
+	go func() {
+		if via != nil {
+			_ = via.send(req, far)
+		} else {
+			_ = req.Write(far)
+		}
+	}()
 
-	limit := &io.LimitedReader{R: upstream}
+	limit := &io.LimitedReader{R: far}
 	in := bufio.NewReader(limit)
 	for {
 		limit.N = maxHeaderBytes
@@ -80,6 +95,11 @@ func exchange(ctx context.Context, conn net.Conn, req *http.Request, upstream ne
 			return err
 		}
 		limit.N = math.MaxInt64
+		if via != nil {
+			if err := via.screen(resp); err != nil {
+				return err
+			}
+		}
 		final := resp.StatusCode >= http.StatusOK
 		dropHopHeaders(resp.Header)
 		resp.Close = final
@@ -93,6 +113,15 @@ func dropHopHeaders(h http.Header) {
 	for _, name := range []string{"Connection", "Keep-Alive", "Proxy-Authorization", "Proxy-Connection", "Upgrade"} {
 		h.Del(name)
 	}
+}
+
+// answerUnreached gives the cause only if that is the host's proxy. Another may tell of the host's network.
+func answerUnreached(conn net.Conn, hostport string, err error) {
+	message := "dbtbox could not reach " + hostport
+	if cause, ok := errors.AsType[upstreamError](err); ok {
+		message += ": " + cause.Error()
+	}
+	answer(conn, http.StatusBadGateway, message)
 }
 
 // answer puts message in the status line too, which is all that clients show of a failed CONNECT.

@@ -13,7 +13,7 @@ func TestAnySpellingOfAListedNameIsLookedUp(t *testing.T) {
 	for _, listed := range append(spellings, "*."+longestName[64:], "*."+strings.ToUpper(longestName[64:])+".") {
 		for _, asked := range spellings {
 			p, lookups := newProxy(t, listed+":5439")
-			if _, err := p.dial(t.Context(), asked+":5439"); errors.Is(err, ErrRefused) || lookups.Load() == 0 {
+			if _, _, err := p.dial(t.Context(), "", asked+":5439"); errors.Is(err, ErrRefused) || lookups.Load() == 0 {
 				t.Errorf("%s, with %s listed: %v", asked, listed, err)
 			}
 		}

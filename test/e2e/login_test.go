@@ -11,7 +11,6 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -124,17 +123,7 @@ func (p *project) standInFor(host string, handler http.HandlerFunc) {
 	server.StartTLS()
 	p.t.Cleanup(server.Close)
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		to, err := net.Dial("tcp", server.Listener.Addr().String())
-		if err != nil {
-			return // the test has ended
-		}
-		defer to.Close()
-		if from, _, err := http.NewResponseController(w).Hijack(); err == nil {
-			defer from.Close()
-			fmt.Fprint(from, "HTTP/1.1 200 OK\r\n\r\n")
-			go func() { _, _ = io.Copy(from, to) }()
-			_, _ = io.Copy(to, from)
-		}
+		splice(w, server.Listener.Addr().String())
 	}))
 	p.t.Cleanup(proxy.Close)
 	p.Write(p.Home+"/certs/stand-in.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})))

@@ -46,6 +46,7 @@ type exam struct {
 	engine Engine
 	found  func(Check)
 
+	described   docker.Description
 	engineWorks bool
 	sandbox     *Check // once it has been probed
 }

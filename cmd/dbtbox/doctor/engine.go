@@ -11,6 +11,7 @@ import (
 
 	"github.com/dbtbox/dbtbox/config"
 	"github.com/dbtbox/dbtbox/images"
+	"github.com/dbtbox/dbtbox/sandbox/docker"
 	"github.com/dbtbox/dbtbox/sandbox/probe"
 )
 
@@ -27,6 +28,7 @@ func (e *exam) checkEngine(ctx context.Context) Check {
 	if err != nil {
 		return failed("engine", fmt.Errorf("%s, from %s: %w", at.Host, at.Source, err), EngineFix(err))
 	}
+	e.described = engine
 	check := passed("engine", "%s at %s (%s), with %d CPUs and %v.", engine.Name, at.Host, at.Source, engine.CPUs, config.Size(engine.Memory))
 	switch runtime := cfg.Engine.Runtime; {
 	case runtime != "" && !slices.Contains(engine.Runtimes, runtime):
@@ -48,6 +50,8 @@ func EngineFix(err error) string {
 	return "Start Docker, Colima or Podman's socket, or name your engine's address in engine.host (DBTBOX_ENGINE_HOST)."
 }
 
+const shareFix = "Set state_dir to a folder that the engine's virtual machine shares."
+
 const cgroupFix = "A rootless engine needs cgroup v2, with the cpu, memory and pids controllers delegated to your user."
 
 // walls has what it means if a wall doesn't hold. Without a limit, jobs still keep their promises.
@@ -59,7 +63,7 @@ var walls = []struct {
 }{
 	{probe.Network, "no network", Failed, "A container has a network.", "Use an engine that honours the network mode none."},
 	{probe.Privileges, "no privileges", Failed, "A container has privileges.", "Use an engine that honours a container's user and dropped capabilities."},
-	{probe.Mounts, "mounts", Failed, "A container doesn't see the state folder.", "Set state_dir to a folder that the engine's virtual machine shares."},
+	{probe.Mounts, "mounts", Failed, "A container doesn't see the state folder.", shareFix},
 	{probe.ReadOnly, "read-only files", Failed, "A container can write to a read-only mount.", "Use an engine that honours read-only mounts."},
 	{probe.Memory, "memory", Warning, "Memory is not limited.", cgroupFix},
 	{probe.CPUs, "CPUs", Warning, "CPUs are not limited.", cgroupFix},
@@ -71,10 +75,19 @@ func (e *exam) checkSandbox(ctx context.Context, image images.Recipe) Check {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	found, err := e.runner.Probe(ctx, image)
+	return explain(e.runner.Config, e.described, found, err)
+}
+
+// explain turns the outcome of a probe into a check, with the fix that suits the engine.
+func explain(cfg *config.Config, engine docker.Description, found probe.Findings, err error) Check {
 	if err != nil {
-		return failed("sandbox", err, "See that the engine can run a container with this runtime, and that it can mount state_dir.")
+		return failed("sandbox", err, startFix(engine, err.Error()))
 	}
-	return judge(found)
+	check := judge(found)
+	if engine.SELinux {
+		check.Fix = strings.Replace(check.Fix, shareFix, labelFix(cfg), 1)
+	}
+	return check
 }
 
 func judge(found probe.Findings) Check {

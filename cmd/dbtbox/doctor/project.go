@@ -164,6 +164,9 @@ func (e *exam) checkConnection(ctx context.Context, project runner.Survey, targe
 		if target.Type == "duckdb" && strings.Contains(strings.ToLower(check.Detail), "extension") {
 			check.Fix = "List the profile's extensions in image.duckdb_extensions, and run `dbtbox image build`."
 		}
+		if target.Type == "duckdb" && e.described.SELinux && strings.Contains(check.Detail, "Permission denied") {
+			check.Fix = labelFix(cfg)
+		}
 		return "", check
 	}
 	var debug struct {

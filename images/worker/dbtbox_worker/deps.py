@@ -28,6 +28,7 @@ def install(link: Link, events: Events, args: DepsRequest) -> DepsReply:
     git = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "https:http"}
     environment.install({**args["env"], **git}, str(home))
     tunnel.open_proxy(link)
+    tunnel.trust(args["authorities"])
     registry.DEFAULT_REGISTRY_BASE_URL = args["hub"]  # dbt read its variable on import
 
     settings = Settings(str(project), str(home), str(home), args["vars"])

@@ -24,6 +24,7 @@ def receive(link: Link) -> tuple[Json, str]:
     os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
     tunnel.forward(link, [host for host in login["hosts"] if not host.startswith("*")])
     proxy = tunnel.open_proxy(link)
+    tunnel.trust(login["authorities"])
     if login["from_host"]:
         hooks = importlib.import_module(f"{identity.__name__}.{login['profile']['type']}")
         hooks.install(identity.Host(link, secrets, login["resumes"]))

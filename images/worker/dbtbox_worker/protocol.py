@@ -125,6 +125,7 @@ class DepsRequest(TypedDict):
     hub: str
     vars: str
     env: dict[str, str]
+    authorities: str
 
 
 class DepsReply(TypedDict):

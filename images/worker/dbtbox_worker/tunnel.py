@@ -3,8 +3,12 @@
 import os
 import re
 import socket
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
+
+import certifi
 
 from dbtbox_worker.link import Link
 
@@ -18,6 +22,18 @@ def open_proxy(link: Link) -> str:
         os.environ.pop(name, None)
         os.environ.pop(name.upper(), None)
     return url
+
+
+def trust(authorities: str) -> None:
+    """Have requests, OpenSSL and git trust these certificates, besides those that they did."""
+    if not authorities:
+        return
+    stock = (Path(certifi.where()), Path("/etc/ssl/certs/ca-certificates.crt"))
+    with tempfile.NamedTemporaryFile(suffix=".pem", delete=False) as bundle:
+        parts = [authorities.encode(), *(file.read_bytes() for file in stock if file.exists())]
+        bundle.write(b"\n".join(parts))
+    for name in ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "GIT_SSL_CAINFO"):
+        os.environ[name] = bundle.name
 
 
 def forward(link: Link, addresses: list[str]) -> None:

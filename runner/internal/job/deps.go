@@ -1,16 +1,21 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
 	"path"
+	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 
+	"github.com/dbtbox/dbtbox/internal/authorities"
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/internal/box"
 	"github.com/dbtbox/dbtbox/runner/internal/grant"
+	"github.com/dbtbox/dbtbox/runner/internal/identity"
 	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/internal/state"
 	"github.com/dbtbox/dbtbox/runner/internal/supply"
@@ -68,7 +73,7 @@ func (b *Build) InstallPackages(ctx context.Context, upgrade, lockOnly bool) ([]
 			untrusted.FromJob(text.Cut(strings.Join(refused, ", "), 500))).
 			WithHint("If you trust that host, add it to egress.package_hosts.")
 	case err != nil && (unpackErr == nil || errors.Is(unpackErr, errNoPackages)):
-		return nil, err
+		return nil, services.explain(err)
 	case unpackErr != nil && !lockOnly:
 		return nil, packagesFault(unpackErr)
 	}
@@ -90,6 +95,9 @@ func (b *Build) runDeps(ctx context.Context, claim *state.Claim, files snapshot.
 	image, err := b.terms.Project.Image(b.adapter())
 	if err != nil {
 		return nil, err
+	}
+	if request.Authorities, err = authorities.Chosen(cmp.Or(cfg.Egress.CABundle, cfg.Image.CABundle), "GIT_SSL_CAINFO", "SSL_CERT_FILE"); err != nil {
+		return nil, fault.New(fault.Unavailable, "No package was changed: %v.", err)
 	}
 	out.Say("Starting a container.")
 	w, err := b.shared.Supply.Start(ctx, supply.Order{Grant: granted, Image: image, Claim: claim, Progress: out.Emit})
@@ -132,6 +140,8 @@ type depsServices struct {
 	proxy        *egress.Proxy
 	installation *packages.Installation
 
+	lastConnection atomic.Pointer[error]
+
 	unpack sync.Once
 	err    error
 }
@@ -139,11 +149,36 @@ type depsServices struct {
 func (s *depsServices) serve(ctx context.Context, service string, conn net.Conn) {
 	switch service {
 	case egress.Service:
-		_ = s.proxy.Serve(ctx, conn) // the client was told, and Refused has what we need
+		s.lastConnection.Store(new(s.proxy.Serve(ctx, conn)))
 	case "packages":
 		defer context.AfterFunc(ctx, func() { conn.Close() })()
 		s.unpack.Do(func() { s.err = s.installation.Unpack(conn) })
 	}
+}
+
+// unreached is how package egress fails to make a connection.
+type unreached interface {
+	error
+	Destination() string
+}
+
+// untrustedCertificate matches what requests and git say of one.
+var untrustedCertificate = regexp.MustCompile(`(?i)certificate[ _](verif|problem)`)
+
+// explain replaces dbt's error if the network is its cause, which dbt and git say little of.
+func (s *depsServices) explain(err error) error {
+	if last := s.lastConnection.Load(); last != nil {
+		if failed, ok := errors.AsType[unreached](*last); ok {
+			return untrusted.Errorf(fault.Unavailable, "The packages need %s, which can't be reached: %s. Nothing was changed.",
+				untrusted.FromJob(failed.Destination()), identity.NetworkCause(failed)).
+				WithHint("Check this machine's network, and HTTPS_PROXY, HTTP_PROXY and NO_PROXY.").Because(err)
+		}
+	}
+	if untrustedCertificate.MatchString(err.Error()) {
+		return fault.New(fault.Unavailable, "A package's host has a certificate that is not trusted. Nothing was changed.").
+			WithHint("If a company's proxy or server signs it, name that authority's PEM file in egress.ca_bundle.").Because(err)
+	}
+	return err
 }
 
 // finish waits for an archive that is being read, lets no other begin, and says how it went.

@@ -23,14 +23,15 @@ type ExecuteReply struct {
 // A DepsRequest runs `dbt deps` on a copy of the project's root files. It needs no load. The
 // packages come back as a tar archive, on a stream.
 type DepsRequest struct {
-	Upgrade  bool              `json:"upgrade"`
-	Lock     bool              `json:"lock"`     // only write the lock file
-	Files    string            `json:"files"`    // a folder in the container
-	Project  string            `json:"project"`  // relative to Files
-	Packages string            `json:"packages"` // relative to Project
-	Hub      string            `json:"hub"`
-	Vars     string            `json:"vars"` // YAML
-	Env      map[string]string `json:"env"`
+	Upgrade     bool              `json:"upgrade"`
+	Lock        bool              `json:"lock"`     // only write the lock file
+	Files       string            `json:"files"`    // a folder in the container
+	Project     string            `json:"project"`  // relative to Files
+	Packages    string            `json:"packages"` // relative to Project
+	Hub         string            `json:"hub"`
+	Vars        string            `json:"vars"` // YAML
+	Env         map[string]string `json:"env"`
+	Authorities string            `json:"authorities"` // PEM, to trust besides the public ones
 }
 
 // A DepsReply has the lock file that dbt left, if any.

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/dbtbox/dbtbox/internal/authorities"
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/internal/identity"
 	"github.com/dbtbox/dbtbox/sandbox"
@@ -34,6 +35,10 @@ func (r *remote) logIn(keeper *identity.Keeper, kind identity.Holder) (*login, e
 	if l.proxy, err = egress.New(slices.Concat(l.Hosts, r.opts.Config.Egress.WarehouseHosts, storageHosts(r.target.Type, kind))); err != nil {
 		return nil, fault.New(fault.Unavailable, "egress.warehouse_hosts: %v.", err)
 	}
+	trusted, err := authorities.Chosen(r.opts.Config.Egress.CABundle)
+	if err != nil {
+		return nil, fault.New(fault.Unavailable, "The file in egress.ca_bundle can't be used.").Because(err)
+	}
 	fields := l.Fields
 	if r.target.Type == "duckdb" {
 		fields = with(fields, map[string]any{"config_options": duckOptions(fields, r.opts)})
@@ -41,6 +46,7 @@ func (r *remote) logIn(keeper *identity.Keeper, kind identity.Holder) (*login, e
 	_, resumes := l.Source.(identity.Resumer)
 	l.message, err = json.Marshal(map[string]any{
 		"profile": fields, "key_dir": keyDir, "keys": l.Files, "hosts": l.Hosts, "from_host": l.Source != nil, "resumes": resumes,
+		"authorities": trusted,
 	})
 	if err != nil {
 		return nil, fault.New(fault.Unavailable, "The target %q holds a value that can't be sent to a job, such as .inf or .nan.", r.target.Name)
