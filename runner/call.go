@@ -102,7 +102,10 @@ func (c *Caller) newCall(tool *Tool, req Request, cancel func()) *call {
 	}
 	one.job = job.New(r.shared, job.Terms{
 		ID: one.id, Tool: tool.Name, Sees: []string{c.name, OperatorName}, Purpose: one.class.purpose(), Project: one.project, Transcript: one.out, Asked: now,
-		Choice: project.Choice{Target: one.scope.Target, Vars: string(one.scope.Vars), ProfilesDir: one.scope.ProfilesDir, OwnTarget: c.ownTarget},
+		Choice: project.Choice{
+			Target: one.scope.Target, Vars: string(one.scope.Vars), ProfilesDir: one.scope.ProfilesDir, OwnTarget: c.ownTarget,
+			ByOperator: c.audience() == untrusted.Operator,
+		},
 	})
 	return one
 }

@@ -1,22 +1,15 @@
 package profile
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/dbtbox/dbtbox/config/jinja"
 )
 
-const (
-	secretPrefix = "DBT_ENV_SECRET" // how dbt marks a variable as secret
-	maxTexts     = 1000             // in a target, since each may be a costly template
-	maxItems     = 100              // in a list of attachments or secrets
-)
+const maxItems = 100 // in a list of attachments or secrets
 
 // An entry is one rendered target. A key that failed to render is an error only
 // for whoever reads it, so that a missing credential stops a login and nothing
@@ -28,50 +21,8 @@ type entry struct {
 	secret       map[string]bool // made from a DBT_ENV_SECRET variable
 	secretValues []string        // of those variables
 	editable     map[string]bool // made from a variable that an agent can edit
+	agentsSchema bool            // an agent's var set the schema
 	err          error
-}
-
-func (p *Profile) render(raw map[string]any) *entry {
-	e := &entry{raw: raw, values: map[string]any{}, failed: map[string]error{}, secret: map[string]bool{}, editable: map[string]bool{}}
-	texts := 0
-	if eachText("", raw, func(_, _ string) { texts++ }); texts > maxTexts {
-		e.failf("it has more than the limit of %d values", maxTexts)
-		return e
-	}
-	for key, value := range raw {
-		env := func(name string) (string, bool) {
-			if p.env == nil {
-				return "", false
-			}
-			v, ok := p.env(name)
-			if ok && strings.HasPrefix(name, secretPrefix) {
-				e.secret[key], e.secretValues = true, append(e.secretValues, v)
-			}
-			e.editable[key] = e.editable[key] || ok && p.editable != nil && p.editable(name)
-			return v, ok
-		}
-		v, err := mapText(key, value, func(key, text string) (any, error) { return renderText(key, text, env) })
-		if unset, ok := errors.AsType[*jinja.UnsetError](err); ok && !p.trusted() {
-			err = untrusted(fmt.Sprintf("it reads the variable %q, which jobs are not given (see --env)", unset.Name))
-		}
-		if err != nil {
-			e.failed[key] = fmt.Errorf("%s: %w", quoteKey(key), err)
-		}
-		e.values[key] = v
-	}
-	return e
-}
-
-func renderText(key, text string, env func(string) (string, bool)) (any, error) {
-	v, err := jinja.Render(text, env)
-	switch {
-	case err == nil || strings.Contains(text, "var("):
-		return v, err
-	case key == "password":
-		return text, nil // as in dbt: a password may merely look like Jinja
-	}
-	// This may be a literal secret, so no piece of it is named.
-	return nil, errors.New("it holds {{, {% or {#, but is not a template that dbtbox can evaluate")
 }
 
 // mapText copies v, passing each string and its nearest key through f.
@@ -178,7 +129,7 @@ func (e *entry) require(names ...string) {
 func (e *entry) visible(names ...string) {
 	for _, key := range names {
 		if e.secret[key] {
-			e.failf("%s comes from a %s variable, but jobs have to see it; use an ordinary variable", quoteKey(key), secretPrefix)
+			e.failf("%s comes from a %s variable, but jobs have to see it, so it is refused for safety; use an ordinary variable", quoteKey(key), secretPrefix)
 		}
 	}
 }

@@ -30,15 +30,19 @@ func (p Postgres) GoString() string { return p.String() }
 // The keys of dbt-postgres's PostgresCredentials.
 var (
 	postgresAliases = map[string]string{"dbname": "database", "pass": "password"}
-	postgresPublic  = keys("user role search_path application_name connect_timeout keepalives_idle autocommit retries")
-	postgresPrivate = keys("host port password sslmode sslcert sslkey sslrootcert")
-	sslModes        = keys("disable allow prefer require verify-ca verify-full")
+	postgres        = warehouse{
+		aliases:      postgresAliases,
+		required:     keys("host port user database schema"),
+		public:       keys("user role search_path application_name connect_timeout keepalives_idle autocommit retries"),
+		private:      keys("host port password sslmode sslcert sslkey sslrootcert"),
+		placeholders: map[string]any{"host": placeholder + ".invalid", "port": 5432, "user": placeholder, "password": placeholder},
+	}
+	sslModes = keys("disable allow prefer require verify-ca verify-full")
 )
 
 func (p *Profile) postgres(t *Target, e *entry) {
 	e.rename(postgresAliases)
-	e.allow(commonKeys, postgresPublic, postgresPrivate)
-	e.require("host", "port", "user", "database", "schema")
+	e.require(postgres.required...)
 	t.Postgres = &Postgres{
 		Host:            e.text("host"),
 		Port:            e.port(0),
@@ -60,6 +64,6 @@ func (p *Profile) postgres(t *Target, e *entry) {
 	if mode := t.Postgres.SSLMode; mode != "" && !sslModes.has(mode) {
 		e.failf("`sslmode` must be one of %q", sslModes)
 	}
-	t.publish(e, postgresPublic)
+	t.publish(e, postgres.public)
 	t.fill(map[string]any{"user": placeholder})
 }

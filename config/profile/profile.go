@@ -37,6 +37,13 @@ type Lookup struct {
 	// Served lists the project folders that an agent can edit. ProjectDir
 	// always counts as one.
 	Served []string
+
+	// Vars is the YAML of dbt's --vars. Unless they are the operator's own, they may set only the schema.
+	Vars         string
+	OperatorVars bool
+	// Lenient lets Target return, in place of an error, a target with a Refusal or a BuildRefusal.
+	// The caller must then heed both. A profile that is not trusted is an error all the same.
+	Lenient bool
 }
 
 // Profile is one named entry of a profiles.yml.
@@ -56,6 +63,8 @@ type Profile struct {
 	env        func(string) (string, bool)
 	editable   func(string) bool
 	disk       *disk
+	vars       vars
+	lenient    bool
 }
 
 // Load finds profiles.yml as dbt does and reads the named profile. It succeeds
@@ -74,6 +83,7 @@ func Load(l Lookup) (*Profile, error) {
 		return nil, err
 	}
 	p := &Profile{Path: path, Name: l.Name, InProject: d.served.Hold(path), sum: sha256.Sum256(data), editable: l.Editable, disk: d}
+	p.vars, p.lenient = newVars(l), l.Lenient
 	if err := p.parse(data); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -100,6 +100,9 @@ func (r *Remote) Login(dir string) (*Login, error) {
 	}
 	w.login(l)
 	l.refuseSteering()
+	if e.agentsSchema {
+		e.failf("an agent's vars set `schema`, which is refused for safety, since jobs share this login; leave that var out")
+	}
 	for key, v := range l.fields {
 		l.noteSecrets(key, v)
 	}

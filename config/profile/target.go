@@ -1,9 +1,11 @@
 package profile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 )
 
 // placeholder stands in for a value that a job must not see, or that is not set.
@@ -17,7 +19,7 @@ var commonKeys = keys("type threads database schema")
 // strictFlags are those of dbt's flags that make a command do less, or fail sooner.
 var strictFlags = keys("fail_fast warn_error warn_error_options indirect_selection")
 
-// Target is one rendered target. Exactly one of DuckDB, Postgres and Remote is set.
+// Target is one rendered target. Exactly one of DuckDB, Postgres, Remote and Refusal is set.
 type Target struct {
 	Name, Type string
 	// Public is the container's profile entry, with no secret and no host path.
@@ -27,6 +29,9 @@ type Target struct {
 	// Warnings name the keys whose value in Public is not the profile's, where
 	// a template could notice, and the file's flags that jobs go without.
 	Warnings []string
+	// Refusal is why no job may open the target. Public then has placeholders that let dbt parse.
+	// BuildRefusal is why none may write it. Only a Lenient lookup gives either.
+	Refusal, BuildRefusal error
 
 	DuckDB   *DuckDB
 	Postgres *Postgres
@@ -50,10 +55,34 @@ func (p *Profile) Target(name string) (*Target, error) {
 	e.require("type")
 	e.visible("type")
 	t := &Target{Name: name, Type: e.text("type"), Public: map[string]any{}}
-	switch {
-	case e.err != nil:
-	case !adapterName.MatchString(t.Type):
+	if !adapterName.MatchString(t.Type) {
 		e.failf("`type` must be an adapter's name in lower case, such as duckdb")
+	}
+	if e.err != nil {
+		return nil, p.targetError(name, e.err)
+	}
+	ignored, restriction := dropIgnored(t.Type, e)
+	p.read(t, e)
+	if err := cmp.Or(e.err, restriction); err != nil && (!p.lenient || errors.Is(err, ErrUntrusted)) {
+		return nil, p.targetError(name, err)
+	}
+	if e.err != nil {
+		t = p.standIn(t, raw, e.err)
+	}
+	if restriction != nil {
+		t.BuildRefusal = fmt.Errorf("target %q: %w", name, restriction)
+	}
+	t.Warnings = slices.Concat(t.Warnings, ignored, p.flagWarnings())
+	return t, nil
+}
+
+func (p *Profile) targetError(name string, err error) error {
+	return fmt.Errorf("target %q of %v: %w", name, p, err)
+}
+
+// read fills in a target of a known type.
+func (p *Profile) read(t *Target, e *entry) {
+	switch {
 	case t.Type == "duckdb":
 		p.duckDB(t, e)
 	case !p.trusted():
@@ -63,21 +92,25 @@ func (p *Profile) Target(name string) (*Target, error) {
 	default:
 		p.remote(t, e, warehouseFor(t.Type, e))
 	}
-	for _, key := range sortedKeys(p.flags) {
-		if strictFlags.has(key) && p.flags[key] != false {
-			t.Warnings = append(t.Warnings, fmt.Sprintf(
-				"jobs do not follow `config.%s` in %s: move it under `flags` in dbt_project.yml", key, fileName))
-		}
-	}
+	t.publishCommon(e)
+}
+
+func (t *Target) publishCommon(e *entry) {
 	t.Public["type"] = t.Type
 	if e.has("threads") {
 		e.visible("threads")
 		t.Public["threads"] = e.integer("threads", 1)
 	}
-	if e.err != nil {
-		return nil, fmt.Errorf("target %q of %v: %w", name, p, e.err)
+}
+
+func (p *Profile) flagWarnings() (warnings []string) {
+	for _, key := range sortedKeys(p.flags) {
+		if strictFlags.has(key) && p.flags[key] != false {
+			warnings = append(warnings, fmt.Sprintf(
+				"jobs do not follow `config.%s` in %s: move it under `flags` in dbt_project.yml", key, fileName))
+		}
 	}
-	return t, nil
+	return warnings
 }
 
 // publish copies keys into Public. The names of the database and schema shape

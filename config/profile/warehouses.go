@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// The keys below are those of each adapter's credentials class. A key that is
-// left out, such as a proxy, stops a login.
+// The keys below are those of each adapter's credentials class. The others
+// that it has, such as a proxy's, are in keys.go, and stop a login.
 
 func warehouseFor(adapter string, e *entry) warehouse {
 	switch adapter {

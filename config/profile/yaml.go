@@ -23,7 +23,9 @@ var linePattern = regexp.MustCompile(`^yaml: (line \d+: [^'"]*)`)
 
 // decodeYAML reads a mapping as PyYAML does: with YAML 1.1's scalars, and with
 // the last of two equal keys winning. Its errors give lines, never contents.
-func decodeYAML(data []byte) (map[string]any, error) {
+func decodeYAML(data []byte) (map[string]any, error) { return decoder{}.document(data) }
+
+func (d decoder) document(data []byte) (map[string]any, error) {
 	var doc yaml.Node
 	if err := yaml.Unmarshal(data, &doc); err != nil {
 		if m := linePattern.FindStringSubmatch(err.Error()); m != nil {
@@ -35,7 +37,7 @@ func decodeYAML(data []byte) (map[string]any, error) {
 	if len(doc.Content) == 0 {
 		return nil, errors.New("the file is empty")
 	}
-	d := decoder{budget: maxExpanded}
+	d.budget = maxExpanded
 	v, err := d.value(doc.Content[0], 0)
 	if err != nil {
 		return nil, err
@@ -47,7 +49,10 @@ func decodeYAML(data []byte) (map[string]any, error) {
 	return profiles, nil
 }
 
-type decoder struct{ budget int }
+type decoder struct {
+	budget int
+	exact  bool // refuse the scalars that are text here and something else in PyYAML
+}
 
 func (d *decoder) value(n *yaml.Node, depth int) (any, error) {
 	if d.budget -= nodeCost + len(n.Value); d.budget < 0 || depth > maxDepth {
@@ -69,6 +74,9 @@ func (d *decoder) value(n *yaml.Node, depth int) (any, error) {
 		}
 		return list, nil
 	default:
+		if d.exact && n.Style == 0 && oddScalar.MatchString(n.Value) {
+			return nil, fmt.Errorf("line %d: a time, .inf or .nan needs quotes", n.Line)
+		}
 		return scalar(n)
 	}
 }
@@ -108,6 +116,7 @@ func (d *decoder) mapping(n *yaml.Node, depth int) (map[string]any, error) {
 var (
 	intPattern   = regexp.MustCompile(`^[-+]?(0b[01_]+|0[0-7_]*|[1-9][\d_]*|0x[\da-fA-F_]+)$`)
 	floatPattern = regexp.MustCompile(`^([-+]?\d[\d_]*\.[\d_]*|\.\d[\d_]*)([eE][-+]\d+)?$`)
+	oddScalar    = regexp.MustCompile(`^(\d{4}-\d\d?-\d\d?([Tt]|\s+)\d\d?:.*|[-+]?\d[\d_]*(:[0-5]?\d)+(\.[\d_]*)?|[-+]?\.(?i:inf|nan))$`)
 )
 
 func scalar(n *yaml.Node) (any, error) {

@@ -73,7 +73,7 @@ func contents(t *profile.Target, err error) []any {
 	if err != nil {
 		return []any{err.Error()}
 	}
-	all := []any{t.Name, t.Public, t.DuckDB, t.Postgres}
+	all := []any{t.Name, t.Public, t.DuckDB, t.Postgres, fmt.Sprint(t.Refusal)}
 	if t.Remote != nil {
 		login, err := t.Remote.Login("")
 		all = append(all, login, fmt.Sprint(err))

@@ -2,9 +2,13 @@
 
 import json
 import os
+import re
 from typing import Any
 
 from dbtbox_worker.link import Json
+
+# Beside its tags, Jinja changes line ends, and drops the last one.
+_CHANGED_BY_JINJA = re.compile(r"\{[{%#]|\r|\n\Z")
 
 
 def write(folder: str, name: str, target: str, fields: Json) -> None:
@@ -28,6 +32,6 @@ def _literal(value: Any) -> Any:
         return {key: _literal(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_literal(item) for item in value]
-    if isinstance(value, str) and any(mark in value for mark in ("{{", "{%", "{#")):
+    if isinstance(value, str) and _CHANGED_BY_JINJA.search(value):
         return "{{ " + json.dumps(value, ensure_ascii=False) + " }}"
     return value

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -27,6 +28,8 @@ type Choice struct {
 	ProfilesDir string // only checked
 	// OwnTarget comes from the caller's token, and not from the call.
 	OwnTarget string
+	// ByOperator is set if the caller is no agent, so that its vars may set any key of the profile.
+	ByOperator bool
 }
 
 // A Plan is what a container is set up from: the project's files at one moment, one target and one
@@ -38,6 +41,8 @@ type Plan struct {
 	Target    *profile.Target
 	Warehouse warehouse.Warehouse
 	Claim     *state.Claim // where the snapshot is kept
+
+	lookup profile.Lookup // that Target came from
 }
 
 // Release lets go of the plan's snapshot.
@@ -46,9 +51,13 @@ func (p *Plan) Release() { p.Snapshot.Release() }
 // Plan reads the profile and captures the project, for a job that runs dbt on it. There may be
 // warnings with an error too, and they may explain it.
 func (p *Project) Plan(ctx context.Context, purpose grant.Purpose, choice Choice) (_ *Plan, warnings []string, _ error) {
-	prof, err := p.Profile()
+	lookup, err := p.jobLookup(choice)
 	if err != nil {
 		return nil, warnings, err
+	}
+	prof, err := profile.Load(lookup)
+	if err != nil {
+		return nil, warnings, ProfileFault(err)
 	}
 	if dir := choice.ProfilesDir; dir != "" {
 		if !filepath.IsAbs(dir) {
@@ -58,7 +67,7 @@ func (p *Project) Plan(ctx context.Context, purpose grant.Purpose, choice Choice
 			return nil, warnings, fault.New(fault.Denied, "profiles_dir is not the operator's own.").WithHint("Leave it out.")
 		}
 	}
-	plan := &Plan{}
+	plan := &Plan{lookup: lookup}
 	plan.Grant, err = grant.For(grant.Request{
 		Config: p.cfg, Purpose: purpose, Project: p.Dir, DataDirs: p.dataDirs,
 		Target: choice.Target, OwnTarget: choice.OwnTarget, DefaultTarget: prof.DefaultTarget, Targets: prof.Targets(),
@@ -66,7 +75,7 @@ func (p *Project) Plan(ctx context.Context, purpose grant.Purpose, choice Choice
 	if err != nil {
 		return nil, warnings, err
 	}
-	found := dbtenv.Check(p.cfg, ProfileLookup(p.cfg, p.Dir, prof.Name), prof, choice.Target)
+	found := dbtenv.Check(p.cfg, lookup, prof, choice.Target)
 	if plan.Grant.Write && found.Refusal != nil {
 		return nil, nil, fault.Wrap(fault.Denied, found.Refusal)
 	}
@@ -76,6 +85,9 @@ func (p *Project) Plan(ctx context.Context, purpose grant.Purpose, choice Choice
 	}
 	if plan.Target, err = render(prof, plan.Grant); err != nil {
 		return nil, warnings, ProfileFault(err)
+	}
+	if refusal := cmp.Or(plan.Target.Refusal, plan.Target.BuildRefusal); refusal != nil && plan.Grant.Write {
+		return nil, warnings, ProfileFault(refusal)
 	}
 
 	if plan.Image, err = p.Image(plan.Target.Type); err != nil {
@@ -132,7 +144,7 @@ func render(prof *profile.Profile, g grant.Grant) (*profile.Target, error) {
 		return nil, fmt.Errorf("read_target: %w", err)
 	}
 	// A default target that doesn't render is no matter: a server may lack its variables.
-	if usual, err := prof.Target(g.InPlaceOf); err == nil && destination(target) != destination(usual) {
+	if usual, err := prof.Target(g.InPlaceOf); err == nil && usual.Refusal == nil && destination(target) != destination(usual) {
 		target.Warnings = append(target.Warnings, fmt.Sprintf("This answer is for the read_target %q (%s), and the target %q builds elsewhere (%s).",
 			target.Name, destination(target), usual.Name, destination(usual)))
 	}

@@ -25,7 +25,7 @@ const unsetValue = "54321"
 // ProductionPlan returns a plan that parses a snapshot for the defer_target, to learn where that
 // puts each node. Its grant has no warehouse, so it can't connect. It holds the snapshot until it is released.
 func (p *Project) ProductionPlan(own *Plan, snap *snapshot.Snapshot) (*Plan, error) {
-	target, err := p.renderWithoutLogin(own.Setup.Profile, p.cfg.DeferTarget)
+	target, err := p.renderWithoutLogin(own.lookup, p.cfg.DeferTarget)
 	if err != nil {
 		return nil, ProfileFault(fmt.Errorf("defer_target: %w", err))
 	}
@@ -45,8 +45,8 @@ func (p *Project) ProductionPlan(own *Plan, snap *snapshot.Snapshot) (*Plan, err
 }
 
 // renderWithoutLogin renders a target on a machine that may lack the variables of its login.
-func (p *Project) renderWithoutLogin(profileName, name string) (*profile.Target, error) {
-	lookup, unset := ProfileLookup(p.cfg, p.Dir, profileName), []string(nil)
+func (p *Project) renderWithoutLogin(lookup profile.Lookup, name string) (*profile.Target, error) {
+	var unset []string
 	lookup.Env = func(variable string) (string, bool) {
 		if slices.Contains(unset, variable) {
 			return unsetValue, true
@@ -59,6 +59,9 @@ func (p *Project) renderWithoutLogin(profileName, name string) (*profile.Target,
 	}
 	for {
 		target, err := prof.Target(name)
+		if err == nil && target.Refusal != nil { // its placeholders must not pass for production's names
+			target, err = nil, target.Refusal
+		}
 		if missing, ok := errors.AsType[*jinja.UnsetError](err); ok && !slices.Contains(unset, missing.Name) {
 			unset = append(unset, missing.Name)
 			continue

@@ -101,16 +101,28 @@ func (p *Project) File() (snapshot.Project, error) {
 
 // Profile reads the project's profile as it is now.
 func (p *Project) Profile() (*profile.Profile, error) {
-	file, err := p.File()
-	if err != nil {
-		return nil, err
-	}
-	name, err := p.holdProfileName(file.Profile)
+	name, err := p.currentProfileName()
 	if err != nil {
 		return nil, err
 	}
 	loaded, err := profile.Load(ProfileLookup(p.cfg, p.Dir, name))
 	return loaded, ProfileFault(err)
+}
+
+// jobLookup is the lookup for a job, whose plan heeds a target's refusals.
+func (p *Project) jobLookup(choice Choice) (profile.Lookup, error) {
+	name, err := p.currentProfileName()
+	lookup := ProfileLookup(p.cfg, p.Dir, name)
+	lookup.Vars, lookup.OperatorVars, lookup.Lenient = choice.Vars, choice.ByOperator, true
+	return lookup, err
+}
+
+func (p *Project) currentProfileName() (string, error) {
+	file, err := p.File()
+	if err != nil {
+		return "", err
+	}
+	return p.holdProfileName(file.Profile)
 }
 
 // holdProfileName keeps an agent from reaching another of the operator's profiles by editing

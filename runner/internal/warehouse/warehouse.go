@@ -67,6 +67,8 @@ type Options struct {
 // New returns the Warehouse of a target.
 func New(target *profile.Target, opts Options) Warehouse {
 	switch {
+	case target.Refusal != nil:
+		return refused{target}
 	case target.DuckDB != nil:
 		return newDuckDB(target, opts)
 	case target.Postgres != nil:

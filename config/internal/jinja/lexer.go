@@ -1,7 +1,6 @@
 package jinja
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -28,18 +27,19 @@ type token struct {
 // lexer reads one token ahead. Its first error sticks and ends the input, so
 // that the parsers need no check after each step.
 type lexer struct {
-	src   string
-	pos   int
-	count *int // tokens read so far, shared by a template's expressions
-	bare  bool // outside a template, where }} is two closing braces
-	tok   token
-	err   error
+	src    string
+	pos    int
+	count  int // tokens read so far
+	braces int // open ones, inside which }} is two closing braces
+	tok    token
+	err    error
 }
 
 var (
-	namePattern   = regexp.MustCompile(`^[A-Za-z_]\w*`)
-	numberPattern = regexp.MustCompile(`^\d[\d_]*(\.\d[\d_]*)?([eE][+-]?\d+)?`)
-	symbolPattern = regexp.MustCompile(`^(?s:-?\}\}|[=!<>]=|.)`)
+	namePattern   = regexp.MustCompile(`^[\pL_][\pL\pN\pM_]*`)
+	numberPattern = regexp.MustCompile(`^(0[xXoObB]\w+|` + digits + `(\.` + digits + `)?([eE][+-]?` + digits + `)?)`)
+	tagEndPattern = regexp.MustCompile(`^(-?\}\}|[-+]?%\})`)
+	symbolPattern = regexp.MustCompile(`^(?s:[=!<>]=|//|\*\*|.)`)
 )
 
 func (l *lexer) fail(err error) {
@@ -49,12 +49,16 @@ func (l *lexer) fail(err error) {
 	l.tok = token{start: l.pos}
 }
 
+func (l *lexer) rest() string { return l.src[l.pos:] }
+
+func (l *lexer) skipSpace() { l.pos = len(l.src) - len(strings.TrimLeftFunc(l.rest(), isSpace)) }
+
 func (l *lexer) advance() {
-	if *l.count++; *l.count > maxTokens {
+	if l.count++; l.count > maxTokens {
 		l.fail(fmt.Errorf("the template has more than the limit of %d tokens", maxTokens))
 	}
-	rest := strings.TrimLeft(l.src[l.pos:], " \t\r\n")
-	l.pos = len(l.src) - len(rest)
+	l.skipSpace()
+	rest := l.rest()
 	l.tok = token{start: l.pos}
 	if l.err != nil || rest == "" {
 		return
@@ -68,14 +72,15 @@ func (l *lexer) advance() {
 		var ok bool
 		l.tok.kind, l.tok.text = valueToken, numberPattern.FindString(rest)
 		if l.tok.value, ok = number(l.tok.text); !ok {
-			err = errors.New("a number is malformed or too large")
+			err = errBadNumber
 		}
-	case namePattern.MatchString(rest[:1]):
+	case namePattern.MatchString(rest):
 		l.tok.kind, l.tok.text = nameToken, namePattern.FindString(rest)
-	case l.bare:
-		l.tok.kind, l.tok.text = symbolToken, rest[:1]
+	case l.braces == 0 && tagEndPattern.MatchString(rest):
+		l.tok.kind, l.tok.text = symbolToken, tagEndPattern.FindString(rest)
 	default:
 		l.tok.kind, l.tok.text = symbolToken, symbolPattern.FindString(rest)
+		l.braces += strings.Count(l.tok.text, "{") - strings.Count(l.tok.text, "}")
 	}
 	l.pos += len(l.tok.text)
 	if err != nil {
@@ -99,18 +104,37 @@ func (l *lexer) expect(text string) {
 	}
 }
 
+// name consumes a name.
+func (l *lexer) name() string {
+	name := l.tok.text
+	if l.tok.kind != nameToken {
+		l.unexpected()
+	}
+	l.advance()
+	return name
+}
+
+// items calls item for each of a list's items, which commas part, and consumes the list's end.
+func (l *lexer) items(end string, item func()) {
+	for l.err == nil && !l.at(end) {
+		item()
+		if !l.accept(",") {
+			break
+		}
+	}
+	l.expect(end)
+}
+
 func (l *lexer) unexpected() {
 	switch {
 	case l.tok.kind == endToken:
-		l.fail(errors.New("a {{ expression is not closed"))
+		l.fail(syntax("a tag is not closed"))
 	case l.tok.kind == valueToken:
-		l.fail(errors.New("a literal follows another value; join them with ~"))
-	case l.at("."):
-		l.fail(errors.New("an attribute or method (after a dot) is not supported"))
-	case l.at("}}") || l.at("-}}"):
-		l.fail(errors.New("an expression ends too early"))
+		l.fail(syntax("a literal follows another value"))
+	case tagEndPattern.MatchString(l.tok.text):
+		l.fail(syntax("an expression ends too early"))
 	default:
-		l.fail(fmt.Errorf("%.40q is not supported here", l.tok.text))
+		l.fail(syntax(fmt.Sprintf("%.40q can't stand there", l.tok.text)))
 	}
 }
 
@@ -129,10 +153,10 @@ func quoted(s string) (value, source string, err error) {
 		case rest[1] == '\'' || rest[1] == '"':
 			b.WriteByte(rest[1])
 			rest = rest[2:]
-		case strings.IndexByte(`abfnrtvxuUN01234567\`, rest[1]) >= 0:
+		case rest[1] >= utf8.RuneSelf || strings.IndexByte(`abfnrtvxuUN01234567\`, rest[1]) >= 0:
 			var r rune
 			if r, _, rest, err = strconv.UnquoteChar(rest, 0); err != nil || !utf8.ValidRune(r) {
-				return "", "", errors.New("a string has a backslash escape that is not supported")
+				return "", "", unsupported("a string's backslash escape")
 			}
 			b.WriteRune(r)
 		default: // Python keeps an escape that it does not know.
@@ -140,5 +164,5 @@ func quoted(s string) (value, source string, err error) {
 			rest = rest[1:]
 		}
 	}
-	return "", "", errors.New("a string is not closed")
+	return "", "", syntax("a string is not closed")
 }
