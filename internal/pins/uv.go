@@ -116,7 +116,8 @@ func (f *File) chooseSets(l *lock) (direct []dependency) {
 	for _, title := range slices.Sorted(maps.Keys(optional)) {
 		if f.full() {
 			break
-		} else if !hasDBT && l.bringsDBT(optional[title]) {
+		}
+		if !hasDBT && l.bringsDBT(optional[title]) {
 			direct, hasDBT = append(direct, optional[title]...), true
 		} else {
 			f.leaveOut("%s", title)
