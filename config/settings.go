@@ -32,6 +32,7 @@ func (s Setting) Variable() string {
 var settingFlags = map[string]struct{ name, shorthand string }{
 	"project_dir":  {name: "project-dir"},
 	"profiles_dir": {name: "profiles-dir"},
+	"profile":      {name: "profile"},
 	"target":       {name: "target", shorthand: "t"},
 	"connect":      {name: "connect"},
 	"defer_target": {name: "defer-target"},

@@ -74,12 +74,17 @@ func TestNoExecutionParameterIsListedOrUsable(t *testing.T) {
 			if schema.Properties[p.Name] != nil {
 				t.Errorf("%s lists %s", tool.Name, p.Name)
 			}
-			if got := c.call(tool.Name, fmt.Sprintf(`{%q: true}`, p.Name)); got.Status != "denied" || got.Error.Code != fault.Denied || !got.isError {
+			value := map[runner.Kind]string{runner.KindBool: `true`, runner.KindString: `"a"`}[p.Kind]
+			if got := c.call(tool.Name, fmt.Sprintf(`{%q: %s}`, p.Name, value)); got.Status != "denied" || got.Error.Code != fault.Denied || !got.isError {
 				t.Errorf("%s with %s gave %s", tool.Name, p.Name, got.json)
 			}
 		}
 	}
-	if want := []string{"dbt_test.store_failures", "dbt_test.hooks"}; !slices.Equal(tried, want) {
+	want := []string{
+		"dbt_compile.target_path", "dbt_freshness.target_path", "dbt_parse.target_path",
+		"dbt_test.store_failures", "dbt_test.hooks", "dbt_test.target_path",
+	}
+	if !slices.Equal(tried, want) {
 		t.Errorf("the execution-only parameters are %v, want %v", tried, want)
 	}
 	if n := len(c.rig.Fake.Boxes()); n > 0 {
@@ -118,5 +123,16 @@ func TestTheToolListIsUnder6000Tokens(t *testing.T) {
 	}
 	if len(data) > maxBytes {
 		t.Errorf("tools/list takes %d bytes, and %v may be 6,000 tokens: tighten the descriptions and schemas", len(data), maxBytes)
+	}
+}
+
+// Some clients drop the server's instructions, and Gemini's API takes one type and no bare object.
+func TestEachParameterHasADescriptionAndOneType(t *testing.T) {
+	for _, tool := range tools.All() {
+		for name, param := range tool.InputSchema().Properties {
+			if param.Description == "" || param.Type == "" || param.Type == "object" || param.Type == "array" && param.Items == nil {
+				t.Errorf("%s's %s is %+v", tool.Name, name, param)
+			}
+		}
 	}
 }

@@ -13,15 +13,15 @@ import (
 
 // Scope is embedded in every tool's input.
 type Scope struct {
-	ProjectDir  string `json:"project_dir"  is:"shared global" help:"Which served project, if there are several."`
+	ProjectDir  string `json:"project_dir"  is:"shared global" help:"Only if several are served."`
 	ProfilesDir string `json:"profiles_dir" is:"legacy global" help:"Accepted only if it is the operator's own."`
 }
 
 // DBTScope is embedded, in place of Scope, in the input of every tool that runs dbt.
 type DBTScope struct {
 	Scope
-	Target string `json:"target" is:"shared global" help:"A target that the operator allows."`
-	Vars   YAML   `json:"vars"   is:"shared"        help:"Values for var(), as in dbt's --vars."`
+	Target string `json:"target" is:"shared global" help:"A dbt target."`
+	Vars   YAML   `json:"vars"   is:"shared"        help:"As dbt's --vars."`
 }
 
 func (s *Scope) scope() DBTScope    { return DBTScope{Scope: *s} }

@@ -45,7 +45,7 @@ func (j *Job) ParseWarnings() (shown []string) {
 
 // History returns the newest records that the job's caller may see, without their nodes.
 func (j *Job) History(ctx context.Context, limit int) ([]records.Record, error) {
-	return job.Of(j).History(ctx, limit)
+	return job.Of(j).History(ctx, records.Filter{Limit: limit})
 }
 
 // Lookup returns one whole record that the job's caller may see.

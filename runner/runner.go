@@ -84,6 +84,9 @@ func New(opts Options) (*Runner, error) {
 		Config: cfg, Log: opts.Log, Parses: parses, Journal: journal.New(cfg, folder, opts.Log),
 		Supply: supply.New(supply.Options{Config: cfg, Engine: opts.Engine, Parses: parses, Log: opts.Log, Serving: opts.Serving}, r.projects),
 	}
+	for _, tool := range opts.Tools {
+		r.shared.Tools = append(r.shared.Tools, tool.Name)
+	}
 	r.ctx, r.cancel = context.WithCancelCause(context.Background())
 	r.chores.Go(r.sweep)
 	r.chores.Go(func() { r.repeat(journal.SyncEvery, func() { r.shared.Journal.Sync(r.ctx) }) })

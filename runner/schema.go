@@ -73,16 +73,15 @@ func schemaOf(t reflect.Type, depth int) *jsonschema.Schema {
 
 var textMarshaler = reflect.TypeFor[interface{ MarshalText() ([]byte, error) }]()
 
+// schema gives one type, though a list or a mapping is taken in two forms. Gemini's API refuses a
+// list of types, and an object with no properties.
 func (p Param) schema() *jsonschema.Schema {
 	s := &jsonschema.Schema{Description: p.Help}
-	if p.Shared {
-		s.Description = "" // the server's instructions explain these once
-	}
 	switch p.Kind {
 	case KindList:
-		s.Types, s.Items = []string{"string", "array"}, &jsonschema.Schema{Type: "string"}
+		s.Type, s.Items = "array", &jsonschema.Schema{Type: "string"}
 	case KindYAML:
-		s.Types = []string{"object", "string"}
+		s.Type = "string"
 	default:
 		s.Type = string(p.Kind)
 	}

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"log/slog"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,7 +21,11 @@ type app struct {
 }
 
 func newApp(cmd *cobra.Command) (*app, error) {
-	cfg, err := config.Load(cmd.Root().PersistentFlags())
+	flags := cmd.Root().PersistentFlags()
+	if level := flags.Lookup("log-level").Value; strings.EqualFold(level.String(), "none") { // dbt has this level too
+		_ = level.Set("error") // any text will do
+	}
+	cfg, err := config.Load(flags)
 	if err != nil {
 		return nil, err
 	}
@@ -29,6 +35,13 @@ func newApp(cmd *cobra.Command) (*app, error) {
 	}
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: cfg.LogLevel}))
 	return &app{config: cfg, log: log, engine: engine}, nil
+}
+
+func (a *app) needOneProject() error {
+	if len(a.config.ProjectDirs) > 1 {
+		return errors.New("several projects are configured, and this command works on one: name it with --project-dir")
+	}
+	return nil
 }
 
 // withRunner calls use with a runner, and returns once the runner has cleaned up.

@@ -1,13 +1,14 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dbtbox/dbtbox/internal/dbtflags"
 	"github.com/dbtbox/dbtbox/runner"
 )
 
@@ -22,6 +23,11 @@ func newToolCommand(tool *runner.Tool, name string) *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	params := addParams(cmd, tool)
+	if params.has(dbtflags.Param) {
+		addDBTFlags(cmd, tool.Command(), params)
+	} else if slices.Contains(alsoInDBT, tool.Command()) {
+		addDBTFlags(cmd, tool.Command(), nil)
+	}
 	detach := cmd.Flags().Bool("detach", false, "Print the job's id and return; see dbtbox jobs.")
 	cmd.RunE = func(cmd *cobra.Command, words []string) error {
 		args, err := params.arguments(words)
@@ -43,19 +49,29 @@ func runJob(cmd *cobra.Command, class runner.Class, request runner.Request, deta
 	if err != nil {
 		return err
 	}
-	if len(a.config.ProjectDirs) > 1 {
-		return errors.New("several projects are configured, and a job runs on one: name it with --project-dir")
+	if err := a.needOneProject(); err != nil {
+		return err
 	}
 	return a.withRunner(false, func(r *runner.Runner) error {
 		if detached {
 			return runDetached(cmd, a, r.Operator(), request)
 		}
 		progress := newProgress(cmd.ErrOrStderr(), class, a.config.LogLevel)
+		quiet := cmd.Flags().Changed("quiet")
+		if quiet {
+			progress = quietProgress(cmd.ErrOrStderr())
+		}
+		if quiet && a.config.Format != "json" {
+			progress.printed = cmd.OutOrStdout()
+		}
 		request.Progress = progress.show
 		result, err := r.Operator().Run(cmd.Context(), request)
 		progress.clear()
 		if err != nil {
 			return err
+		}
+		if quiet && class == runner.Execution && result.Error == nil && a.config.Format != "json" {
+			result.Output = nil // as in dbt, a build that went well prints nothing
 		}
 		return report(cmd.OutOrStdout(), cmd.ErrOrStderr(), a.config.Format, result)
 	})

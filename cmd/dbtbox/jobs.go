@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dbtbox/dbtbox/internal/hostpath"
+	"github.com/dbtbox/dbtbox/internal/joblist"
+	"github.com/dbtbox/dbtbox/internal/runresults"
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/records"
 	"github.com/dbtbox/dbtbox/runner/text"
@@ -27,23 +31,26 @@ func newJobsCommand() *cobra.Command {
 		Short: "Read the job records, and follow or cancel a job",
 		Example: indent(`id=$(dbtbox build --detach)
 dbtbox jobs logs --follow "$id"
-dbtbox jobs list --limit 5`),
+dbtbox jobs list --status failed --limit 5`),
 		Args: cobra.NoArgs,
 	}
 	// With no subcommand it takes the parameters of dbt_jobs.
 	id := jobs.Flags().String("job-id", "", "One job, with its node results.")
 	var limit int
+	var status, tool string
 	jobs.RunE = withRecords(func(v *recordsView, _ []string) error {
 		if *id != "" {
 			return v.show(*id)
 		}
-		return v.list(limit)
+		return v.list(status, tool, limit)
 	})
 
 	list := &cobra.Command{Use: "list", Short: "List the newest jobs, of every project unless one is named", Args: cobra.NoArgs}
 	list.RunE = jobs.RunE
 	for _, cmd := range []*cobra.Command{jobs, list} {
 		cmd.Flags().IntVar(&limit, "limit", tools.DefaultJobs, "Most jobs to list.")
+		cmd.Flags().StringVar(&status, "status", "", "Only jobs that have this status, such as failed.")
+		cmd.Flags().StringVar(&tool, "tool", "", "Only jobs of this tool, such as build.")
 	}
 
 	show := &cobra.Command{Use: "show JOB_ID", Short: "Show a job's record, with its node results", Args: cobra.ExactArgs(1)}
@@ -87,11 +94,19 @@ func withRecords(use func(v *recordsView, args []string) error) func(*cobra.Comm
 	}
 }
 
-func (v *recordsView) list(limit int) error {
+func (v *recordsView) list(status, tool string, limit int) error {
 	if limit < 1 {
 		return errors.New("--limit must be at least 1")
 	}
-	filter := records.Filter{Limit: limit}
+	var known []string
+	for _, tool := range v.runner.Tools {
+		known = append(known, tool.Name)
+	}
+	filter, err := joblist.Filter(status, tool, known)
+	if err != nil {
+		return fmt.Errorf("--%w", err)
+	}
+	filter.Limit = limit
 	if v.cmd.Flags().Changed("project-dir") || os.Getenv("DBTBOX_PROJECT_DIR") != "" {
 		filter.Projects = v.config.ProjectDirs
 	}
@@ -99,10 +114,31 @@ func (v *recordsView) list(limit int) error {
 	if err != nil {
 		return err
 	}
-	return v.print(&tools.JobList{Jobs: found})
+	run, err := v.plainRun()
+	if err != nil {
+		v.log.Warn("a run is left out", "cause", err)
+	}
+	return v.print(&tools.JobList{Jobs: joblist.With(found, run, filter)})
+}
+
+// plainRun returns what plain dbt last left in the project, or nil if there is not one project.
+func (v *recordsView) plainRun() (*runresults.Run, error) {
+	surveys := v.runner.Surveys()
+	if len(surveys) != 1 || !hostpath.IsProject(surveys[0].Dir) {
+		return nil, nil
+	}
+	file, _ := surveys[0].Project() // what broke the run may have been this file
+	return runresults.InProject(surveys[0].Dir, file.TargetPath)
 }
 
 func (v *recordsView) show(id string) error {
+	if id == joblist.PlainID {
+		run, err := v.plainRun()
+		if run == nil {
+			return cmp.Or(err, fmt.Errorf("plain dbt has left no %s in this project's target folder", runresults.File))
+		}
+		return v.print(&tools.JobList{Jobs: []records.Record{joblist.Record(run)}})
+	}
 	record, err := v.store.Get(v.cmd.Context(), id)
 	if err != nil {
 		return err

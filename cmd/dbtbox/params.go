@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dbtbox/dbtbox/internal/dbtflags"
 	"github.com/dbtbox/dbtbox/runner"
 )
 
@@ -19,14 +20,15 @@ type params struct {
 	given      map[string]any
 	positional *runner.Param
 	cmd        *cobra.Command
-	// lists has, by a count of words, the list whose flag came after them, or "" if another's did.
-	lists map[int]string
+	tool       *runner.Tool
+	// lists has, by a count of words, what adds to the list whose flag came after them, or nil if another's did.
+	lists map[int]func(string)
 }
 
 func addParams(cmd *cobra.Command, tool *runner.Tool) *params {
-	ps := &params{given: map[string]any{}, cmd: cmd, lists: map[int]string{}}
+	ps := &params{given: map[string]any{}, cmd: cmd, tool: tool, lists: map[int]func(string){}}
 	for _, p := range tool.Params() {
-		if p.Global || p.Legacy {
+		if p.Global || p.Legacy || p.Name == dbtflags.Param {
 			continue
 		}
 		if p.Positional {
@@ -35,7 +37,11 @@ func addParams(cmd *cobra.Command, tool *runner.Tool) *params {
 			cmd.ValidArgsFunction = cobra.FixedCompletions(p.Choices, cobra.ShellCompDirectiveNoFileComp)
 		}
 		var names, shorthands []string
-		for _, name := range slices.Concat([]string{p.Name}, p.Aliases, flagSpellings[p.Name]) {
+		spellings := flagSpellings[p.Name]
+		if slices.ContainsFunc(spellings, ps.has) { // they mean something else here
+			spellings = nil
+		}
+		for _, name := range slices.Concat([]string{p.Name}, p.Aliases, spellings) {
 			if len(name) == 1 {
 				shorthands = append(shorthands, name)
 			} else {
@@ -75,14 +81,14 @@ func addParams(cmd *cobra.Command, tool *runner.Tool) *params {
 // arguments returns the call's arguments. As in dbt, `-s a b --exclude c d` gives each list the
 // words that follow its flag, up to the tool's next flag.
 func (ps *params) arguments(words []string) (json.RawMessage, error) {
-	list := ""
+	var list func(string)
 	for i, word := range words {
-		if name, flagged := ps.lists[i]; flagged {
-			list = name
+		if add, flagged := ps.lists[i]; flagged {
+			list = add
 		}
 		switch p := ps.positional; {
-		case list != "":
-			ps.add(list, word)
+		case list != nil:
+			list(word)
 		case p != nil && p.Kind == runner.KindList:
 			ps.add(p.Name, word)
 		case p != nil && ps.given[p.Name] == nil:
@@ -93,6 +99,13 @@ func (ps *params) arguments(words []string) (json.RawMessage, error) {
 	}
 	return json.Marshal(ps.given)
 }
+
+func (ps *params) has(name string) bool {
+	return slices.ContainsFunc(ps.tool.Params(), func(p runner.Param) bool { return p.Name == name })
+}
+
+// takeWords gives the words that follow the current flag to add, or with nil, to no list.
+func (ps *params) takeWords(add func(string)) { ps.lists[ps.cmd.Flags().NArg()] = add }
 
 func (ps *params) add(name, item string) {
 	list, _ := ps.given[name].([]string)
@@ -116,8 +129,7 @@ func (v paramValue) Type() string {
 
 func (v paramValue) Set(text string) (err error) {
 	ps := v.params
-	words := ps.cmd.Flags().NArg()
-	ps.lists[words] = ""
+	ps.takeWords(nil)
 	switch v.Kind {
 	case runner.KindBool:
 		ps.given[v.Name], err = strconv.ParseBool(text)
@@ -127,7 +139,7 @@ func (v paramValue) Set(text string) (err error) {
 		ps.given[v.Name], err = strconv.ParseFloat(text, 64)
 	case runner.KindList:
 		ps.add(v.Name, text)
-		ps.lists[words] = v.Name
+		ps.takeWords(func(word string) { ps.add(v.Name, word) })
 	default:
 		ps.given[v.Name] = text
 	}

@@ -19,24 +19,31 @@ const (
 // A progress shows a job's events. On a terminal it keeps one status line up to date, and leaves
 // on the screen only what the project printed. In a pipe it writes dbt's log, a plain line each.
 type progress struct {
-	out   io.Writer
-	quiet bool // a pipe gets only what the project printed, and notices
-	width int  // 0 if out is no terminal
-	bar   string
+	out     io.Writer
+	printed io.Writer // if not nil, it gets what the project printed
+	quiet   bool      // a pipe gets only what the project printed, and notices
+	width   int       // 0 if out is no terminal
+	bar     string
 }
 
 // newProgress leaves dbt's log out of a READ_ONLY tool's pipe, unless the level asks for it: the
 // result has any warning or error.
 func newProgress(out io.Writer, class runner.Class, level slog.Level) *progress {
-	p := &progress{out: out, quiet: class == runner.ReadOnly && level > slog.LevelInfo}
+	p := &progress{out: out, quiet: class == runner.ReadOnly && level > slog.LevelInfo || level >= slog.LevelError}
 	if os.Getenv("TERM") != "dumb" {
 		p.width = windowWidth(out)
 	}
 	return p
 }
 
+// quietProgress shows no log and no status line.
+func quietProgress(out io.Writer) *progress { return &progress{out: out, quiet: true} }
+
 func (p *progress) show(e runner.Event) {
 	switch {
+	case e.Printed && p.printed != nil:
+		fmt.Fprintln(p.printed, text.Clean(e.Text))
+		return
 	case p.width == 0:
 		if e.Total == 0 && (!p.quiet || e.Printed || e.Notice) {
 			fmt.Fprintln(p.out, text.Clean(e.Text))

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -35,7 +36,13 @@ dbtbox build -s +orders`),
 	}
 	root.Flags().BoolVar(&check, "test", false, "Initialise the MCP server, then exit.")
 	config.AddFlags(root.PersistentFlags())
+	allowLeadingDBTFlags(root)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+			if reason, ok := errors.AsType[refusal](err); ok {
+				return fmt.Errorf("--%s is refused. %w", invalid.GetFlag().Name, reason)
+			}
+		}
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {

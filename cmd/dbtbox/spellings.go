@@ -13,10 +13,13 @@ var (
 	commandSpellings = map[string][]string{
 		"ls":        {"list"},
 		"freshness": {"source freshness", "source snapshot-freshness"},
+		"docs":      {"docs generate"},
 	}
 	flagSpellings = map[string][]string{
 		"models": {"model", "m"},
 	}
+	// alsoInDBT are dbt's commands too, though they can hand it no option.
+	alsoInDBT = []string{"clean", "debug", "deps"}
 )
 
 // addTool adds a tool's command to root, and again under each other spelling, which help leaves out.
@@ -34,8 +37,12 @@ func addTool(root *cobra.Command, tool *runner.Tool) {
 		if parent == root {
 			parent = &cobra.Command{Use: first, Short: "Commands as dbt spells them", Hidden: true, Args: cobra.NoArgs}
 			parent.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+			allowLeadingDBTFlags(parent)
 			root.AddCommand(parent)
 		}
 		parent.AddCommand(newToolCommand(tool, second))
+	}
+	if tool.Command() == "docs" {
+		cmd.AddCommand(newDocsServeCommand())
 	}
 }

@@ -111,7 +111,7 @@ func (c *check) choices() {
 		{"TARGET", "target", "--target", c.cfg.Target, func(name string) bool {
 			return c.asked != "" || name == cmp.Or(c.cfg.Target, c.prof.DefaultTarget)
 		}},
-		{"PROFILE", "profile", "DBTBOX_PROFILE", c.cfg.Profile, func(name string) bool { return name == c.prof.Name }},
+		{"PROFILE", "profile", "--profile", c.cfg.Profile, func(name string) bool { return name == c.prof.Name }},
 		{"PROFILES_DIR", "profiles.yml", "--profiles-dir", c.cfg.ProfilesDir, func(dir string) bool {
 			_, onHost := spell(c.cfg.HostEnv, "PROFILES_DIR")
 			return c.cfg.ProfilesDir == "" && dir == onHost || c.isFolder(dir, cmp.Or(c.cfg.ProfilesDir, filepath.Dir(c.prof.Path)))
@@ -166,11 +166,8 @@ func (c *check) options() {
 		case value == "" || n.isSwitch && isOff(value):
 		case handedOver:
 			c.warnings = append(c.warnings, fmt.Sprintf("dbt gets %s, as --env allows, so a build follows it. Other tools may not.", spelled))
-		case n.flags != "":
-			c.refusef("%s changes what dbt builds, and dbtbox does not follow it. Unset it, and use %s.", spelled, n.flags)
 		default:
-			c.refusef("%[1]s changes what dbt builds, and dbtbox does not follow it. "+
-				"Unset it, or hand it to dbt with `--env %[1]s` (and --env-file, if a file sets it).", spelled)
+			c.refusef("%s changes what dbt builds, and dbtbox does not follow it. Unset it, and use %s.", spelled, n.flags)
 		}
 	}
 	for _, name := range others {

@@ -9,18 +9,18 @@ import "strings"
 type narrowing struct {
 	name     string
 	isSwitch bool
-	flags    string // dbtbox's way to ask for the same, if it has one
+	flags    string // dbtbox's way to ask for the same
 }
 
 var narrowings = []narrowing{
 	{"DEFER", true, "--defer and --state"},
 	{"DEFER_TO_STATE", true, "--defer and --state"},
 	{"EMPTY", true, "--empty"},
-	{name: "EVENT_TIME_END"},
-	{name: "EVENT_TIME_START"},
-	{name: "EXCLUDE_RESOURCE_TYPES"},
-	{name: "RESOURCE_TYPES"},
-	{name: "SAMPLE"},
+	{"EVENT_TIME_END", false, "--event-time-end"},
+	{"EVENT_TIME_START", false, "--event-time-start"},
+	{"EXCLUDE_RESOURCE_TYPES", false, "--exclude-resource-type"},
+	{"RESOURCE_TYPES", false, "--resource-type"},
+	{"SAMPLE", false, "--sample"},
 }
 
 // others are only named in a warning.

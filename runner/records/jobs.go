@@ -95,7 +95,9 @@ type Filter struct {
 	Callers  []string
 	// ExceptTool names a tool whose jobs are left out.
 	ExceptTool string
-	Limit      int // no limit if zero
+	// Tool and Status match any if they are empty.
+	Tool, Status string
+	Limit        int // no limit if zero
 }
 
 // List returns the matching records, newest first, without their nodes.
@@ -112,8 +114,10 @@ func (s *Store) List(ctx context.Context, f Filter) ([]Record, error) {
 	}
 	match("project", f.Projects)
 	match("caller", f.Callers)
-	if f.ExceptTool != "" {
-		text, args = text+" AND tool != ?", append(args, f.ExceptTool)
+	for test, value := range map[string]string{"tool != ?": f.ExceptTool, "tool = ?": f.Tool, "status = ?": f.Status} {
+		if value != "" {
+			text, args = text+" AND "+test, append(args, value)
+		}
 	}
 	text += " ORDER BY created_at DESC, rowid DESC"
 	if f.Limit > 0 {

@@ -28,6 +28,9 @@ type Project struct {
 	ModelPaths, MacroPaths, TestPaths, SeedPaths []string
 	SnapshotPaths, AnalysisPaths, FunctionPaths  []string
 	DocsPaths, AssetPaths, OSIPaths              []string
+
+	// CleanTargets is nil if they can't be read.
+	CleanTargets []string
 }
 
 // resources maps each folder that dbt searches to the types it reads there,
@@ -95,6 +98,10 @@ func parseProject(name string, b *blob, env func(string) (string, bool)) (Projec
 	// No job reads dbt's output, so Jinja that only dbt can render is no fault here.
 	p.TargetPath = path.Clean(s.text("target-path", "target"))
 	p.LogPath = path.Clean(s.text("log-path", "logs"))
+	s.err = nil
+	if targets := s.paths("clean-targets", p.TargetPath); s.err == nil {
+		p.CleanTargets = targets
+	}
 	return p, nil
 }
 

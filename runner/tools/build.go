@@ -11,6 +11,6 @@ var build = define(tool[runInput, executionOutput]{
 	Description: "Load, build and test the selected nodes, in dependency order.",
 	Example:     "dbtbox build\ndbtbox build -s state:modified+ --defer --state prod-artifacts",
 	Build: func(ctx context.Context, b *job.Build, in *runInput) (*executionOutput, error) {
-		return execute(ctx, b, command{in.ExecutionOptions, "build", in.Selection, in.options()})
+		return execute(ctx, b, in.command("build", in.options()...))
 	},
 })

@@ -29,9 +29,11 @@ func All() []*runner.Tool {
 		seed,
 		snapshot,
 		clone,
+		retry,
 		runOperation,
 		deps,
 		docs,
+		clean,
 	}
 }
 

@@ -34,6 +34,8 @@ var classes = map[string]runner.Class{
 	"dbt_snapshot":      runner.Execution,
 	"dbt_clone":         runner.Execution,
 	"dbt_run_operation": runner.Execution,
+	"dbt_retry":         runner.Execution,
+	"dbt_clean":         runner.Execution,
 	"dbt_deps":          runner.Execution,
 	"dbt_docs":          runner.Execution,
 }

@@ -11,6 +11,6 @@ var clone = define(tool[refreshInput, executionOutput]{
 	Description: "Clone the selected nodes from the relations of a --state manifest.",
 	Example:     "dbtbox clone --target ci --state prod-artifacts",
 	Build: func(ctx context.Context, b *job.Build, in *refreshInput) (*executionOutput, error) {
-		return execute(ctx, b, command{in.ExecutionOptions, "clone", in.Selection, in.options()})
+		return execute(ctx, b, in.command("clone", in.options()...))
 	},
 })

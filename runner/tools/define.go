@@ -31,10 +31,15 @@ func define[In, Out any, POut interface {
 	return runner.Define[In, Out, POut](runner.Definition[In, Out]{
 		Name: t.Name, Class: class, Description: t.Description, Example: t.Example,
 		Run: func(ctx context.Context, held *runner.Job, in *In) (*Out, error) {
+			j := job.Of(held)
+			if options, ok := any(in).(interface{ pass(*job.Job) error }); ok {
+				if err := options.pass(j); err != nil {
+					return nil, err
+				}
+			}
 			if b, err := job.BuildOf(held); err == nil {
 				return t.Build(ctx, b, in)
 			}
-			j := job.Of(held)
 			if flags, ok := any(in).(interface{ apply(*job.Job) error }); ok {
 				if err := flags.apply(j); err != nil {
 					return nil, err

@@ -2,7 +2,6 @@ package tools
 
 import (
 	"context"
-	"slices"
 
 	"github.com/dbtbox/dbtbox/runner/internal/job"
 )
@@ -10,9 +9,8 @@ import (
 var docs = define(tool[executionInput, executionOutput]{
 	Name:        "dbt_docs",
 	Description: "Generate dbt's documentation site into the artifacts folder.",
-	Example:     "dbtbox docs --target-path site",
+	Example:     "dbtbox docs generate && dbtbox docs serve\ndbtbox docs generate --static --target-path site",
 	Build: func(ctx context.Context, b *job.Build, in *executionInput) (*executionOutput, error) {
-		in.Models = slices.DeleteFunc(in.Models, func(term string) bool { return term == "generate" }) // as dbt spells it
-		return execute(ctx, b, command{in.ExecutionOptions, "docs generate", in.Selection, nil})
+		return execute(ctx, b, in.command("docs generate"))
 	},
 })

@@ -2,16 +2,16 @@ package tools
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
+	"time"
 
-	"github.com/dbtbox/dbtbox/internal/hostpath"
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/fault"
-	"github.com/dbtbox/dbtbox/runner/internal/artifacts"
 	"github.com/dbtbox/dbtbox/runner/internal/job"
 	"github.com/dbtbox/dbtbox/runner/internal/protocol"
-	"github.com/dbtbox/dbtbox/runner/text"
 )
 
 // ExecutionOptions are the options that dbt's writing commands share.
@@ -20,6 +20,7 @@ type ExecutionOptions struct {
 	FailFast   bool   `json:"fail_fast"   flag:"x"   help:"Stop at the first failure."`
 	Defer      bool   `json:"defer"                  help:"Read unselected, unbuilt parents from the --state manifest's relations."`
 	State      string `json:"state"                  help:"Folder of an earlier run's artifacts, for state: selection and --defer."`
+	DeferState string `json:"defer_state" help:"Folder of the manifest for --defer, in place of --state."`
 	TargetPath string `json:"target_path"            help:"Folder for dbt's artifacts (default: one in the state folder)."`
 }
 
@@ -27,6 +28,11 @@ type executionInput struct {
 	runner.DBTScope
 	Selection
 	ExecutionOptions
+	dbtOptions
+}
+
+func (in *executionInput) command(name string, options ...string) command {
+	return command{ExecutionOptions: in.ExecutionOptions, name: name, selection: in.Selection, options: options}
 }
 
 // A command is one of dbt's, to be run with write access.
@@ -35,6 +41,7 @@ type command struct {
 	name      string
 	selection Selection
 	options   []string // further options, each one argument
+	results   string   // for retry
 }
 
 // switches are options that take no value, and whether each is wanted.
@@ -50,33 +57,30 @@ func (s switches) on() (options []string) {
 	return options
 }
 
-type executionOutput struct {
-	nodeResults
-	// Artifacts is the host folder that holds dbt's manifest, results and compiled SQL.
-	Artifacts string `json:"artifacts,omitempty"`
-}
-
 // execute runs a command, and keeps what it wrote even if some nodes failed, as dbt does.
 func execute(ctx context.Context, b *job.Build, c command) (*executionOutput, error) {
-	options, err := c.arguments(ctx, b)
+	out, _, err := executeFor(ctx, b, c)
+	return out, err
+}
+
+// executeFor is execute for a tool that makes more of the reply.
+func executeFor(ctx context.Context, b *job.Build, c command) (*executionOutput, *protocol.ExecuteReply, error) {
+	began := time.Now()
+	request, err := c.request(ctx, b)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	reply, made, err := b.Execute(ctx, protocol.ExecuteRequest{
-		Selection: c.selection.request(), Command: c.name, Options: options, TakeFingerprints: c.buildsFromWorkingTree(),
-	})
+	reply, made, err := b.Execute(ctx, request)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	out := &executionOutput{}
+	out := &executionOutput{took: time.Since(began)}
 	if out.nodeResults, err = summarize(b.Job, reply.TaskReply); err == nil && !reply.Success {
 		err = fault.New(fault.DBTError, "dbt %s failed; its log says why.", c.name)
 	}
-	var saveErr error
-	if out.Artifacts, saveErr = artifacts.Save(served(b), made, c.TargetPath, b.Config().StateDir, b.ID()); saveErr != nil {
-		b.Warnf("dbt's artifacts were not all saved: %v", saveErr)
-	}
-	return out, err
+	out.whole = slices.Clone(out.Results)
+	out.Artifacts, out.Latest = b.KeepArtifacts(made, c.TargetPath)
+	return out, reply, err
 }
 
 // buildsFromWorkingTree reports whether what the command builds holds the whole of what the
@@ -85,34 +89,34 @@ func (c command) buildsFromWorkingTree() bool {
 	return slices.Contains([]string{"build", "run", "seed", "snapshot"}, c.name) && !c.Defer && !slices.Contains(c.options, "--empty")
 }
 
-// arguments checks the shared options, and returns all of the command's as dbt spells them.
-func (c command) arguments(ctx context.Context, b *job.Build) ([]string, error) {
-	options := slices.Concat(c.options, switches{"--fail-fast": c.FailFast, "--defer": c.Defer}.on())
+// request checks the shared options, and gives the container the files that they name.
+func (c command) request(ctx context.Context, b *job.Build) (r protocol.ExecuteRequest, err error) {
+	r = protocol.ExecuteRequest{
+		Selection: c.selection.request(), Command: c.name, Results: c.results, TakeFingerprints: c.buildsFromWorkingTree(),
+		Options: slices.Concat(c.options, switches{"--fail-fast": c.FailFast, "--defer": c.Defer}.on()),
+	}
 	switch {
+	case (c.Defer || c.name == "clone") && c.State == "" && c.DeferState == "":
+		return r, fault.New(fault.InvalidParams, "This needs --state, the folder of an earlier run's manifest.json.")
 	case c.Threads < 0:
-		return nil, fault.New(fault.InvalidParams, "--threads must be at least 1.")
+		return r, fault.New(fault.InvalidParams, "--threads must be at least 1.")
 	case c.Threads > 0:
-		options = append(options, fmt.Sprintf("--threads=%d", c.Threads))
+		r.Options = append(r.Options, fmt.Sprintf("--threads=%d", c.Threads))
 	}
-	if c.State == "" {
-		if c.Defer || c.name == "clone" {
-			return nil, fault.New(fault.InvalidParams, "This needs --state, the folder of an earlier run's manifest.json.")
+	for _, option := range [][2]string{{"--state=", c.State}, {"--defer-state=", c.DeferState}} {
+		if option[1] == "" {
+			continue
 		}
-		return options, nil
+		dir, err := b.CopyState(ctx, option[1])
+		if err != nil {
+			return r, err
+		}
+		r.Options = append(r.Options, option[0]+dir)
 	}
-	dir, err := b.CopyState(ctx, c.State)
-	return append(options, "--state="+dir), err
-}
-
-func served(b *job.Build) hostpath.Projects { return hostpath.NewProjects(b.Config().ProjectDirs...) }
-
-func (o *executionOutput) Fit(room int) { o.nodeResults.Fit(room - runner.SizeOf(o.Artifacts)) }
-
-func (o *executionOutput) Render(w *text.Writer) {
-	if len(o.Counts) > 0 || o.Artifacts == "" { // docs, for one, has no nodes to tell of
-		o.nodeResults.Render(w)
+	if c.State != "" && c.TargetPath != "" { // source_status: compares the two folders' freshness
+		if r.Sources, err = b.CopyArtifact(ctx, c.TargetPath, "sources.json"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return r, fault.New(fault.InvalidParams, "--target-path can't be read: %v.", err)
+		}
 	}
-	if o.Artifacts != "" {
-		w.Linef("Artifacts: %s", o.Artifacts)
-	}
+	return r, nil
 }

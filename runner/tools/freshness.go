@@ -20,10 +20,19 @@ var freshness = define(tool[freshnessInput, nodeResults]{
 		out, err := summarize(j, *reply)
 		return &out, err
 	},
+	Build: func(ctx context.Context, b *job.Build, in *freshnessInput) (*nodeResults, error) {
+		out, err := execute(ctx, b, in.command("source freshness", in.Selection, in.keeping))
+		if out == nil {
+			return nil, err
+		}
+		return &out.nodeResults, err
+	},
 })
 
 type freshnessInput struct {
 	runner.DBTScope
 	Selection
 	deferral
+	keeping
+	dbtOptions
 }

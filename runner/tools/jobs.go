@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dbtbox/dbtbox/internal/joblist"
+	"github.com/dbtbox/dbtbox/internal/runresults"
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/internal/job"
@@ -22,15 +24,17 @@ const maxJobs = 1000
 
 var jobs = define(tool[jobsInput, JobList]{
 	Name:        "dbt_jobs",
-	Description: "List your jobs and a person's command-line runs, newest first. Shows why a build failed.",
-	Example:     "dbtbox jobs list --limit 5\ndbtbox jobs show JOB_ID",
+	Description: "List your jobs, a person's and plain dbt's last run, newest first. Shows why a build failed.",
+	Example:     "dbtbox jobs list --status failed --tool build\ndbtbox jobs show JOB_ID",
 	Read:        runJobs,
 })
 
 type jobsInput struct {
 	runner.Scope
-	JobID string `json:"job_id" help:"One job, with its node results."`
-	Limit int    `json:"limit"  help:"Most jobs (20)."`
+	JobID  string `json:"job_id" help:"One job, with its node results."`
+	Limit  int    `json:"limit"  help:"Most jobs (20)."`
+	Status string `json:"status" help:"Only these, such as failed."`
+	Tool   string `json:"tool" help:"Only these, such as dbt_build."`
 }
 
 func (in *jobsInput) Validate() error {
@@ -47,6 +51,15 @@ type JobList struct {
 }
 
 func runJobs(ctx context.Context, j *job.Job, in *jobsInput) (*JobList, error) {
+	if in.JobID == joblist.PlainID {
+		run, err := j.PlainRun()
+		if err != nil {
+			return nil, fault.Wrap(fault.Unavailable, err)
+		} else if run == nil {
+			return nil, fault.New(fault.NoMatch, "Plain dbt has left no %s in the project's target folder.", runresults.File)
+		}
+		return &JobList{Jobs: []records.Record{joblist.Record(run)}}, nil
+	}
 	if in.JobID != "" {
 		record, err := j.Record(ctx, in.JobID)
 		if err != nil {
@@ -54,10 +67,20 @@ func runJobs(ctx context.Context, j *job.Job, in *jobsInput) (*JobList, error) {
 		}
 		return &JobList{Jobs: []records.Record{record}}, nil
 	}
-	list, err := j.History(ctx, cmp.Or(in.Limit, DefaultJobs))
+	filter, err := joblist.Filter(in.Status, in.Tool, j.Tools())
+	if err != nil {
+		return nil, fault.New(fault.InvalidParams, "%v.", err)
+	}
+	filter.Limit = cmp.Or(in.Limit, DefaultJobs)
+	list, err := j.History(ctx, filter)
 	if err != nil {
 		return nil, err
 	}
+	run, err := j.PlainRun()
+	if err != nil {
+		j.Warnf("%v.", err)
+	}
+	list = joblist.With(list, run, filter)
 	for i := range list {
 		list[i].Snapshot, list[i].Image = "", "" // half of a listing's size, and of no use to its reader
 	}
@@ -70,6 +93,9 @@ func (l *JobList) Fit(room int) {
 	for i := range l.Jobs {
 		record := &l.Jobs[i]
 		nodes := record.Nodes // worst first
+		for n := range nodes {
+			nodes[n].Message = runner.CutJSON(nodes[n].Message, room/4)
+		}
 		record.ErrorMessage, record.Nodes = runner.CutJSON(record.ErrorMessage, maxNodeMessage), nil
 		if n := runner.FitCount(nodes, room-envelopeRoom-runner.SizeOf(record)); len(nodes) > 0 {
 			record.Nodes, record.NodesOmitted = nodes[:n], record.NodesOmitted+len(nodes)-n
@@ -110,7 +136,11 @@ func (l *JobList) Render(w *text.Writer) {
 }
 
 func renderJob(w *text.Writer, record records.Record) {
-	w.Linef("\nClass: %s, %s", record.Class, record.Decision)
+	if record.JobID == joblist.PlainID {
+		w.Linef("\nThis is plain dbt's last run, as the project's %s has it.", runresults.File)
+	} else {
+		w.Linef("\nClass: %s, %s", record.Class, record.Decision)
+	}
 	for _, field := range [][2]string{
 		{"Created", record.CreatedAt.Format(time.RFC3339)}, {"Project", record.Project}, {"Target", record.Target},
 		{"Snapshot", record.Snapshot}, {"Image", record.Image}, {"Error", record.ErrorMessage},
@@ -125,7 +155,7 @@ func renderJob(w *text.Writer, record records.Record) {
 	}
 	w.Table(nil, rows)
 	for _, node := range record.Nodes {
-		if (nodeResult{Status: node.Status}).severity() >= 0 && node.Message != "" {
+		if runresults.Severity(node.Status) >= 0 && node.Message != "" {
 			w.Linef("\n%s: %s", node.UniqueID, node.Message)
 		}
 	}

@@ -37,10 +37,24 @@ type lsInput struct {
 	Cursor       string      `json:"cursor"                              help:"next_cursor of the last page."`
 	OutputFormat string      `json:"output_format" is:"legacy"           help:"Ignored."`
 	Output       string      `json:"output"        is:"legacy"           help:"Ignored."`
+	OnlyModels   runner.List `json:"model" is:"operator" flag:"m" help:"As --select, and only models."`
+	OutputAs     string      `json:"output_as" is:"operator" flag:"output" enum:"selector name path json" help:"Print every node as dbt's --output does."`
+	OutputKeys   runner.List `json:"output_keys" is:"operator" help:"The keys that --output json prints."`
 	deferral
+	dbtOptions
 }
 
 func (in *lsInput) Validate() error {
+	if in.OnlyModels != nil {
+		if len(in.Models)+len(in.ResourceType) > 0 {
+			return fault.New(fault.InvalidParams, "--model can't be combined with --select or --resource-type.")
+		}
+		in.Models, in.ResourceType = in.OnlyModels, runner.List{"model"}
+	}
+	if in.OutputAs != "" && (in.Limit != nil || in.Cursor != "") {
+		return fault.New(fault.InvalidParams, "--output prints every node, so it takes no --limit or --cursor.")
+	}
+	in.OutputKeys = strings.Fields(strings.Join(in.OutputKeys, " "))
 	in.ResourceType = strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(in.ResourceType, " "), ",", " ")))
 	for _, kind := range in.ResourceType {
 		if !slices.Contains(resourceTypes, kind) {
@@ -60,15 +74,22 @@ type lsOutput struct {
 	NextCursor string                `json:"next_cursor,omitempty"`
 
 	offset  int
-	listing string // identifies the whole list that this is a page of
+	listing string                // identifies the whole list that this is a page of
+	whole   []protocol.ListedNode // for a person who asked for no page
+	asDBTPrints
 }
 
 func runLs(ctx context.Context, j *job.Job, in *lsInput) (*lsOutput, error) {
-	all, err := job.Lookup(ctx, j, protocol.List, protocol.ListRequest{Selection: in.request(), ResourceType: in.ResourceType, Verbose: in.Verbose})
+	all, err := job.Lookup(ctx, j, protocol.List, protocol.ListRequest{
+		Selection: in.request(), ResourceType: in.ResourceType, Verbose: in.Verbose, Output: in.OutputAs, Keys: in.OutputKeys,
+	})
 	if err != nil {
 		return nil, err
 	}
-	out := &lsOutput{Total: len(all.Nodes), listing: all.ID}
+	out := &lsOutput{Total: len(all.Nodes), listing: all.ID, asDBTPrints: asDBTPrints{all.Lines}}
+	if j.ForPerson() && in.Limit == nil && in.Cursor == "" {
+		out.whole = all.Nodes
+	}
 	if in.Cursor != "" {
 		id, offset, _ := strings.Cut(in.Cursor, "-")
 		if out.offset, err = strconv.Atoi(offset); err != nil || id != all.ID || out.offset < 0 || out.offset >= out.Total {
@@ -97,6 +118,12 @@ func (o *lsOutput) Fit(room int) {
 }
 
 func (o *lsOutput) Render(w *text.Writer) {
+	if o.print(w) {
+		return
+	}
+	if o.whole != nil {
+		o = &lsOutput{Nodes: o.whole}
+	}
 	rows := make([][]string, len(o.Nodes))
 	for i, node := range o.Nodes {
 		rows[i] = []string{node.UniqueID}

@@ -76,7 +76,6 @@ func TestAHugeAnswerIsCutToTheLimitAndSaysSo(t *testing.T) {
 		"dbt_show":      "there is more",
 		"dbt_test":      "more result(s) did not fit",
 		"dbt_freshness": "Total: 300 warn.",
-		"dbt_build":     "more result(s) did not fit",
 		"dbt_describe":  "Left out at limits.result_bytes",
 		"dbt_search":    "of 301 matches",
 		"dbt_lineage":   "more nodes were left out",
@@ -84,10 +83,16 @@ func TestAHugeAnswerIsCutToTheLimitAndSaysSo(t *testing.T) {
 		"dbt_diff":      "more model(s) were left out",
 		"dbt_codegen":   "Error (limit_exceeded)", // part of a file would be saved as if it were whole
 	} {
-		result := rig.AsOperator(tool, goodCalls[tool])
+		result := rig.AsAgent(tool, goodCalls[tool])
 		got := renderingOf(result, text.Plain)
 		if size := runner.SizeOf(result); size > limit || len(got) > limit || !strings.Contains(got, says) {
 			t.Errorf("%s takes %d bytes, and should say %q:\n%s", tool, size, says, got)
+		}
+	}
+	for _, tool := range []string{"dbt_ls", "dbt_build"} {
+		result := rig.AsOperator(tool, goodCalls[tool])
+		if size, lines := runner.SizeOf(result), strings.Count(renderingOf(result, text.Plain), "\n"); size > limit || lines < 300 {
+			t.Errorf("a person's %s takes %d bytes as JSON, and has %d lines of text: only the first is to be cut", tool, size, lines)
 		}
 	}
 }

@@ -13,18 +13,33 @@ import (
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
-var parse = define(tool[runner.DBTScope, parseOutput]{
+var parse = define(tool[parseInput, parseOutput]{
 	Name:        "dbt_parse",
 	Description: "Check that the project parses, after an edit. Gives counts by type and dbt's warnings, or the error's file and line.",
-	Example:     "dbtbox parse",
-	Read: func(ctx context.Context, j *job.Job, _ *runner.DBTScope) (*parseOutput, error) {
-		out, err := job.Lookup(ctx, j, protocol.Parse, protocol.Nothing{})
-		for _, warning := range j.ParseWarnings() {
-			j.Warnf("%s", warning)
+	Example:     "dbtbox parse\ndbtbox parse --target-path prod-artifacts   # EXECUTION",
+	Read:        runParse,
+	Build: func(ctx context.Context, b *job.Build, in *parseInput) (*parseOutput, error) {
+		out, err := runParse(ctx, b.Job, in)
+		if err == nil {
+			_, err = execute(ctx, b, command{ExecutionOptions: ExecutionOptions{TargetPath: in.TargetPath}, name: "parse"})
 		}
-		return (*parseOutput)(out), err
+		return out, err
 	},
 })
+
+type parseInput struct {
+	runner.DBTScope
+	keeping
+	dbtOptions
+}
+
+func runParse(ctx context.Context, j *job.Job, _ *parseInput) (*parseOutput, error) {
+	out, err := job.Lookup(ctx, j, protocol.Parse, protocol.Nothing{})
+	for _, warning := range j.ParseWarnings() {
+		j.Warnf("%s", warning)
+	}
+	return (*parseOutput)(out), err
+}
 
 type parseOutput protocol.ParseReply
 

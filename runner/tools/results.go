@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dbtbox/dbtbox/internal/runresults"
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/internal/job"
@@ -31,12 +32,31 @@ type nodeResult struct {
 	MaxLoadedAt string `json:"max_loaded_at,omitempty"`
 	AgeSeconds  *int64 `json:"age_seconds,omitempty"`
 
-	seconds float64
+	seconds    float64
+	isJobError bool
 }
 
-// severity orders dbt's statuses, worst first.
-func (r nodeResult) severity() int {
-	return slices.Index([]string{"warn", "skipped", "partial success", "fail", "runtime error", "error"}, r.Status)
+func (r nodeResult) severity() int { return runresults.Severity(r.Status) }
+
+func (r nodeResult) row() []string {
+	row := []string{r.Status, r.UniqueID}
+	if r.Failures != nil && *r.Failures > 0 {
+		row = append(row, fmt.Sprintf("%d failure(s)", *r.Failures))
+	}
+	if r.MaxLoadedAt != "" {
+		row = append(row, "last loaded "+r.MaxLoadedAt)
+	}
+	return row
+}
+
+func (r nodeResult) renderProblem(w *text.Writer) {
+	if r.severity() < 0 || r.Message == "" && len(r.Sample) == 0 {
+		return
+	}
+	w.Linef("\n%s: %s", r.UniqueID, r.Message)
+	if len(r.Sample) > 0 {
+		w.Table(recordsTable(r.Sample))
+	}
 }
 
 // nodeResults is the output of the tools that run dbt over nodes.
@@ -60,6 +80,7 @@ func summarize(j *job.Job, reply protocol.TaskReply) (nodeResults, error) {
 		switch {
 		case r.Error != nil && broken == nil:
 			broken = r.Error.Err()
+			out.Results[len(out.Results)-1].isJobError = len(r.Error.Err().Message) <= maxNodeMessage // a longer one may be cut
 		case r.Status == "fail" || r.Status == "error":
 			failed = append(failed, r.UniqueID)
 		}
@@ -107,24 +128,11 @@ func (o *nodeResults) Fit(room int) {
 func (o *nodeResults) Render(w *text.Writer) {
 	var rows [][]string
 	for _, r := range o.Results {
-		row := []string{r.Status, r.UniqueID}
-		if r.Failures != nil && *r.Failures > 0 {
-			row = append(row, fmt.Sprintf("%d failure(s)", *r.Failures))
-		}
-		if r.MaxLoadedAt != "" {
-			row = append(row, "last loaded "+r.MaxLoadedAt)
-		}
-		rows = append(rows, row)
+		rows = append(rows, r.row())
 	}
 	w.Table(nil, rows)
 	for _, r := range o.Results {
-		if r.severity() < 0 || r.Message == "" && len(r.Sample) == 0 {
-			continue
-		}
-		w.Linef("\n%s: %s", r.UniqueID, r.Message)
-		if len(r.Sample) > 0 {
-			w.Table(recordsTable(r.Sample))
-		}
+		r.renderProblem(w)
 	}
 	if o.Omitted > 0 {
 		w.Linef("%d more result(s) did not fit, and none is worse than these.", o.Omitted)

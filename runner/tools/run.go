@@ -11,7 +11,7 @@ var run = define(tool[runInput, executionOutput]{
 	Description: "Build the selected models in the warehouse.",
 	Example:     "dbtbox run -s +rides\ndbtbox run -s daily_revenue --full-refresh",
 	Build: func(ctx context.Context, b *job.Build, in *runInput) (*executionOutput, error) {
-		return execute(ctx, b, command{in.ExecutionOptions, "run", in.Selection, in.options()})
+		return execute(ctx, b, in.command("run", in.options()...))
 	},
 })
 

@@ -11,7 +11,7 @@ var seed = define(tool[refreshInput, executionOutput]{
 	Description: "Load the selected CSV seeds into the warehouse.",
 	Example:     "dbtbox seed --full-refresh",
 	Build: func(ctx context.Context, b *job.Build, in *refreshInput) (*executionOutput, error) {
-		return execute(ctx, b, command{in.ExecutionOptions, "seed", in.Selection, in.options()})
+		return execute(ctx, b, in.command("seed", in.options()...))
 	},
 })
 

@@ -3,6 +3,7 @@ package tools
 import (
 	"context"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/dbtbox/dbtbox/runner"
@@ -28,23 +29,31 @@ type showInput struct {
 	AsIfBuilt    bool        `json:"as_if_built"                                   help:"Apply unbuilt upstream edits, as a build would."`
 	Output       string      `json:"output"        is:"legacy"                     help:"Ignored."`
 	OutputFormat string      `json:"output_format" is:"legacy"                     help:"Ignored."`
+	Selector     string      `json:"selector" is:"shared operator" help:"A name in selectors.yml."`
+	Exclude      runner.List `json:"exclude" is:"shared operator" help:"As dbt's --exclude."`
+	OutputAs     string      `json:"output_as" is:"operator" flag:"output" enum:"text json" help:"Print it as dbt's --output does."`
 	deferral
+	dbtOptions
+
+	selection Selection // set by Validate
 }
 
 // looksLikeSQL tells a query from a selection, for callers that send either in models.
 var looksLikeSQL = regexp.MustCompile(`(?is)^\s*(--\s|/\*|\(|\{[{%#]|(select|with|from|values|show|describe|explain)[\s*(]+\S)|\{\{`)
 
-func (in *showInput) Validate() (err error) {
+func (in *showInput) Validate() error {
 	if in.SQL == "" && len(in.Models) == 1 && looksLikeSQL.MatchString(in.Models[0]) {
 		in.SQL, in.Models = in.Models[0], nil
 	}
-	if in.Models, err = terms("models", in.Models); err != nil {
+	in.selection = Selection{in.Models, in.Selector, in.Exclude}
+	if err := in.selection.Validate(); err != nil {
 		return err
 	}
-	if (strings.TrimSpace(in.SQL) == "") == (len(in.Models) == 0) {
+	selects := len(in.selection.Models) > 0 || in.Selector != ""
+	if selects == (strings.TrimSpace(in.SQL) != "") {
 		return fault.New(fault.InvalidParams, "Give either models or sql.")
 	}
-	if len(in.Models) > 0 {
+	if selects {
 		in.SQL = ""
 	}
 	return nil
@@ -53,9 +62,11 @@ func (in *showInput) Validate() (err error) {
 type showOutput struct {
 	Columns []protocol.ResultColumn `json:"columns"`
 	Rows    [][]any                 `json:"rows"`
-	// Truncated means that the query has more rows, or that a value was cut to fit.
-	Truncated bool `json:"truncated"`
+	// Truncated means that the query has more rows, or that values or columns were cut to fit.
+	Truncated      bool `json:"truncated"`
+	ColumnsOmitted int  `json:"columns_omitted,omitempty"`
 	inlining
+	asDBTPrints
 }
 
 func runShow(ctx context.Context, j *job.Job, in *showInput) (*showOutput, error) {
@@ -76,30 +87,90 @@ func runShow(ctx context.Context, j *job.Job, in *showInput) (*showOutput, error
 	if err != nil {
 		return nil, err
 	}
-	reply, err := job.Ask(ctx, j, protocol.Show, protocol.ShowRequest{
-		Models: in.Models, SQL: in.SQL, CTE: in.CTE, AsIfBuilt: asBuilt, Limit: limit, MaxBytes: int64(limits.ResultBytes),
-	})
+	request := protocol.ShowRequest{
+		Selection: in.selection.request(), SQL: in.SQL, CTE: in.CTE, AsIfBuilt: asBuilt, Limit: limit, MaxBytes: int64(limits.ResultBytes),
+	}
+	if in.OutputAs == "json" {
+		request.MaxBytes = personBytes
+	}
+	reply, err := job.Ask(ctx, j, protocol.Show, request)
 	if err != nil {
 		return nil, err
 	}
-	out := showOutput{reply.Columns, reply.Rows, reply.Truncated, inliningOf(j, reply.Inlining)}
+	out := showOutput{Columns: reply.Columns, Rows: reply.Rows, Truncated: reply.Truncated, inlining: inliningOf(j, reply.Inlining)}
 	if len(out.Rows) > limit { // the container's word is not taken for it
 		out.Rows, out.Truncated = out.Rows[:limit], true
+	}
+	if in.OutputAs == "json" {
+		out.printJSON(reply.Node)
+		if out.Truncated && len(out.Rows) < limit {
+			j.Warnf("Only %d row(s) are printed, as they are too large.", len(out.Rows))
+		}
 	}
 	return &out, nil
 }
 
+func (o *showOutput) printJSON(node string) {
+	names, rows := make([]string, len(o.Columns)), make([]orderedObject, len(o.Rows))
+	for i, c := range o.Columns {
+		names[i] = c.Name
+	}
+	for i, row := range o.Rows {
+		rows[i] = orderedObject{names, row}
+	}
+	shown := map[string]any{"show": rows}
+	if node != "" {
+		shown["node"] = node
+	}
+	o.addJSON(shown)
+}
+
 func (o *showOutput) Fit(room int) {
-	room = o.fit(room) - envelopeRoom - runner.SizeOf(o.Columns)
+	room = o.fit(room) - envelopeRoom
+	o.fitColumns(room)
+	room -= runner.SizeOf(o.Columns)
 	n := runner.FitCount(o.Rows, room)
 	if n == 0 && len(o.Rows) > 0 {
-		row := o.Rows[0]
-		for i, value := range row {
-			row[i] = cutValue(value, room/len(row)-2)
-		}
+		cutRow(o.Rows[0], room)
 		n, o.Truncated = 1, true
 	}
 	o.Rows, o.Truncated = o.Rows[:n], o.Truncated || n < len(o.Rows)
+}
+
+// fitColumns drops the last columns if there is no room for them all with the start of one value each.
+func (o *showOutput) fitColumns(room int) {
+	const leastValue = 40
+	for n, column := range o.Columns {
+		if room -= runner.SizeOf(column) + 1; len(o.Rows) > 0 && n < len(o.Rows[0]) {
+			room -= min(runner.SizeOf(o.Rows[0][n]), leastValue) + 1
+		}
+		if room < 0 {
+			o.Columns, o.ColumnsOmitted, o.Truncated = o.Columns[:n], len(o.Columns)-n, true
+			for i, row := range o.Rows {
+				o.Rows[i] = row[:min(n, len(row))]
+			}
+			return
+		}
+	}
+}
+
+// cutRow cuts the longest values until the row's JSON takes no more than room bytes.
+func cutRow(row []any, room int) {
+	sizes := make([]int, len(row))
+	for i, value := range row {
+		sizes[i] = runner.SizeOf(value)
+	}
+	slices.Sort(sizes)
+	room -= len(row) + 2 // the commas and brackets
+	for i, size := range sizes {
+		if each := room / (len(row) - i); size > each {
+			for n, value := range row {
+				row[n] = cutValue(value, each)
+			}
+			return
+		}
+		room -= size
+	}
 }
 
 // cutValue returns value, or the marked start of its text if its JSON takes more than room bytes.
@@ -111,6 +182,9 @@ func cutValue(value any, room int) any {
 }
 
 func (o *showOutput) Render(w *text.Writer) {
+	if o.print(w) {
+		return
+	}
 	header := make([]string, len(o.Columns))
 	for i, c := range o.Columns {
 		header[i] = c.Name + " (" + c.Type + ")"
@@ -122,6 +196,9 @@ func (o *showOutput) Render(w *text.Writer) {
 		}
 	}
 	w.Table(header, rows)
+	if o.ColumnsOmitted > 0 {
+		w.Linef("(%d more column(s) did not fit limits.result_bytes; select fewer)", o.ColumnsOmitted)
+	}
 	if o.Truncated {
 		w.Linef("(%d row(s) shown; there is more)", len(o.Rows))
 	} else {

@@ -11,6 +11,6 @@ var snapshot = define(tool[executionInput, executionOutput]{
 	Description: "Record the selected snapshots.",
 	Example:     "dbtbox snapshot",
 	Build: func(ctx context.Context, b *job.Build, in *executionInput) (*executionOutput, error) {
-		return execute(ctx, b, command{in.ExecutionOptions, "snapshot", in.Selection, nil})
+		return execute(ctx, b, in.command("snapshot"))
 	},
 })

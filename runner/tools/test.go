@@ -25,11 +25,13 @@ type testInput struct {
 	StoreFailures bool `json:"store_failures" is:"execution" help:"Store failing rows in the warehouse. Hooks run too."`
 	Hooks         bool `json:"hooks"          is:"execution" help:"Run tests as dbt does: with hooks, and storing failures where a test asks."`
 	deferral
+	keeping
+	dbtOptions
 }
 
 func (in *testInput) Validate() error {
-	if in.AsIfBuilt && (in.StoreFailures || in.Hooks) {
-		return fault.New(fault.InvalidParams, "as_if_built writes nothing, so it can't store failures or run hooks.")
+	if in.AsIfBuilt && (in.StoreFailures || in.Hooks || in.TargetPath != "") {
+		return fault.New(fault.InvalidParams, "as_if_built writes nothing, so it can't store failures, run hooks or keep artifacts.")
 	}
 	return in.Selection.Validate()
 }
@@ -37,6 +39,7 @@ func (in *testInput) Validate() error {
 type testOutput struct {
 	nodeResults
 	inlining
+	executed *executionOutput // if it was an EXECUTION job
 }
 
 func runTest(ctx context.Context, j *job.Job, in *testInput) (*testOutput, error) {
@@ -49,22 +52,25 @@ func runTest(ctx context.Context, j *job.Job, in *testInput) (*testOutput, error
 		return nil, err
 	}
 	results, err := summarize(j, reply.TaskReply)
-	return &testOutput{results, inliningOf(j, reply.Inlining)}, err
+	return &testOutput{nodeResults: results, inlining: inliningOf(j, reply.Inlining)}, err
 }
 
 // runWritingTest runs tests as dbt does.
 func runWritingTest(ctx context.Context, b *job.Build, in *testInput) (*testOutput, error) {
-	options := switches{"--store-failures": in.StoreFailures, "--favor-state": in.FavorState}.on()
-	out, err := execute(ctx, b, command{ExecutionOptions{Defer: in.Defer, State: in.State}, "test", in.Selection, options})
+	out, err := execute(ctx, b, in.command("test", in.Selection, in.keeping, switches{"--store-failures": in.StoreFailures}.on()...))
 	if out == nil {
 		return nil, err
 	}
-	return &testOutput{nodeResults: out.nodeResults}, err
+	return &testOutput{nodeResults: out.nodeResults, executed: out}, err
 }
 
 func (o *testOutput) Fit(room int) { o.nodeResults.Fit(o.fit(room)) }
 
 func (o *testOutput) Render(w *text.Writer) {
+	if o.executed != nil {
+		o.executed.Render(w)
+		return
+	}
 	o.nodeResults.Render(w)
 	o.render(w)
 }

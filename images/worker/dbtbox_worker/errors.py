@@ -14,6 +14,7 @@ from dbtbox_worker.protocol import Failure
 E = TypeVar("E", bound=BaseException)
 
 _MAX_MESSAGE = 4000
+_MAX_FOR_A_PERSON = 64_000
 _MAX_STATEMENT = 300
 _NO_FILE = " (from remote system.sql)"  # what dbt calls a caller's SQL
 _UNDECODED = "'utf-8' codec can't decode"
@@ -151,7 +152,8 @@ def describe(exc: BaseException, statement: str = "", *, write: bool = False) ->
 def from_message(message: str, file: str = "", *, write: bool = False) -> Failure:
     """Describe a failure of which dbt kept only the text, and perhaps the file."""
     message = artifacts.name_in(message)
-    message = message.replace(os.getcwd() + "/", "").replace(_NO_FILE, "").strip()[:_MAX_MESSAGE]
+    message = message.replace(os.getcwd() + "/", "").replace(_NO_FILE, "").strip()
+    message = message[: _MAX_FOR_A_PERSON if write else _MAX_MESSAGE]
     error: Failure = {"code": "dbt_error", "message": message}
     if file := file or _locate(message):
         error["file"] = file

@@ -4,12 +4,14 @@ import threading
 from collections import deque
 from typing import Any
 
+from dbt.flags import get_flags
 from dbt_common.exceptions import env_secrets, scrub_secrets
 
 from dbtbox_worker import artifacts
 from dbtbox_worker.link import Link
 
 _MAX_LINE = 4000
+_MAX_PRINTED = 8 << 20  # a macro may print a whole file
 _MAX_WARNINGS = 20
 # Text that the project chose, which may be warehouse rows. It is shown but never recorded.
 _PROJECT_TEXT = frozenset({"JinjaLogInfo", "JinjaLogWarning", "PrintEvent"})
@@ -42,6 +44,7 @@ class Events:
     def __init__(self, link: Link) -> None:
         self.last_statement = ""
         self.errors: deque[str] = deque(maxlen=_MAX_WARNINGS)  # the latest that dbt logged
+        self.debug = self.quiet = False  # as dbt's options of those names
         self._link = link
         self._lock = threading.Lock()
         self._warnings: list[str] = []
@@ -58,16 +61,22 @@ class Events:
             self.expect(event.data.node_count)
         elif name == "NodeFinished" and event.data.node_info.materialized != "ephemeral":
             self.finished(event.data.node_info.node_name)
-        if level == "debug" or name in _UNHELPFUL:
+        if (level == "debug" and not self.debug) or name in _UNHELPFUL:
             return
-        text = scrub_secrets(artifacts.name_in(event.info.msg), env_secrets()).strip()[:_MAX_LINE]
+        if self.quiet and name in _PROJECT_TEXT and name != "PrintEvent":
+            return
+        printed = name in _PROJECT_TEXT or level == "debug"
+        if name.startswith("Cache") and not get_flags().LOG_CACHE_EVENTS:
+            return
+        text = scrub_secrets(artifacts.name_in(event.info.msg), env_secrets())
+        text = text[:_MAX_PRINTED] if printed else text.strip()[:_MAX_LINE]
         untagged = text.removeprefix("[WARNING]").lstrip(": ")
         if level == "error":
             self.errors.append(untagged)
         elif level == "warn" and name not in _NOT_WARNINGS:
-            self.warn(untagged)
-        if text:
-            self._link.send({"type": "log", "text": text, "printed": name in _PROJECT_TEXT})
+            self.warn(untagged.strip()[:_MAX_LINE])
+        if text.strip():
+            self._link.send({"type": "log", "text": text.rstrip("\n"), "printed": printed})
 
     def expect(self, total: int) -> None:
         """Announce that this many more nodes will finish."""

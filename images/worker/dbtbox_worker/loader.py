@@ -96,5 +96,10 @@ def _write_profile(args: LoadRequest) -> Settings:
     profiles_dir = os.path.join(args["scratch_dir"], "profile")
     profile.write(profiles_dir, args["profile"], args["target"], args["warehouse"]["profile"])
     return Settings(
-        args["project_dir"], profiles_dir, args["target_dir"], args["vars"], args["profile"]
+        args["project_dir"],
+        profiles_dir,
+        args["target_dir"],
+        args["vars"],
+        args["profile"],
+        tuple(args["options"]),
     )

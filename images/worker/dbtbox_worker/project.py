@@ -4,13 +4,16 @@ import atexit
 import copy
 import os
 import threading
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from click import UsageError
 from dbt.adapters.factory import get_adapter, get_adapter_type_names
 from dbt.cli import requires
+from dbt.cli.exceptions import DbtUsageException
 from dbt.cli.flags import Flags
 from dbt.cli.main import cli
 from dbt.compilation import Compiler, Linker
@@ -18,9 +21,11 @@ from dbt.flags import set_flags
 from dbt.parser.manifest import process_node
 from dbt.parser.sql import SqlBlockParser
 from dbt.selected_resources import set_selected_resources
+from dbt.version import __version__ as dbt_version
 from dbt_common.events.contextvars import set_task_contextvars
 from dbt_common.exceptions import DbtRuntimeError
 
+from dbtbox_worker.errors import JobError
 from dbtbox_worker.events import Events
 from dbtbox_worker.production import Production
 from dbtbox_worker.source_names import written_identifiers
@@ -47,11 +52,15 @@ class Settings:
     profiles_dir: str
     target_dir: str
     vars: str  # YAML
-    profile: str = ""  # if it is not the one that dbt_project.yml names
+    profile: str = ""  # it wins over the one that dbt_project.yml names
+    passed: tuple[str, ...] = ()  # a person's options, which win over ours
+
+    def has(self, option: str) -> bool:
+        """Report whether the person gave an option."""
+        return any(each.partition("=")[0] == option for each in self.passed)
 
     def options(self, command: Any) -> list[str]:
-        """Return our options for a click command, less those that this dbt lacks."""
-        known = {opt for param in command.params for opt in param.opts + param.secondary_opts}
+        """Return the options for a click command, less those that it lacks."""
         options = (
             *_FIXED_OPTIONS,
             f"--project-dir={self.project_dir}",
@@ -60,13 +69,41 @@ class Settings:
             f"--log-path={self.profiles_dir}",
             f"--vars={self.vars or '{}'}",
             *([f"--profile={self.profile}"] if self.profile else []),
+            *self.passed,
         )
+        known = _options_of(command)
         return [option for option in options if option.partition("=")[0] in known]
+
+    def check(self, name: str) -> None:
+        """Refuse an option of the person's that one of this dbt's commands lacks."""
+        names = {option.partition("=")[0] for option in self.passed}
+        if lacking := sorted(names - _options_of(click_command(name))):
+            raise JobError(
+                "invalid_params",
+                f"`dbt {name}` has no {', '.join(lacking)} in dbt {dbt_version}.",
+                "Leave it out, or choose a newer dbt with image.dbt_version.",
+            )
 
     def context(self, name: str) -> Any:
         """Return the click context of one of dbt's commands, with our options."""
         command = click_command(name)
-        return command.make_context(name.split()[-1], self.options(command))
+        with usage():
+            return command.make_context(name.split()[-1], self.options(command))
+
+
+def _options_of(command: Any) -> set[str]:
+    return {opt for param in command.params for opt in param.opts + param.secondary_opts}
+
+
+@contextmanager
+def usage() -> Iterator[None]:
+    """Tell a fault in the options from one in the project."""
+    try:
+        yield
+    except UsageError as exc:
+        raise JobError("invalid_params", exc.format_message()) from None
+    except DbtUsageException as exc:
+        raise JobError("invalid_params", str(exc)) from None
 
 
 def without_bom(code: str) -> str:
@@ -131,6 +168,7 @@ class Project:
         _invocation.close()
         self.settings = settings
         self.events = events
+        events.debug, events.quiet = settings.has("--debug"), settings.has("--quiet")
         self.warehouse = warehouse
         self.variables = dict(os.environ)  # before a login adds its own
         self.manifest: Any = None
@@ -143,7 +181,8 @@ class Project:
         self._context = settings.context("parse")
         _invocation.callback(self._context.close)
         self._context.obj = {"callbacks": [events]}
-        _configure(self._context)
+        with usage():
+            _configure(self._context)
         self.config = self._context.obj["runtime_config"]
         set_task_contextvars(project_root=self.config.project_root)
 
@@ -197,7 +236,8 @@ class Project:
     def become(self, command: str, **overrides: Any) -> Any:
         """Set dbt's flags as this command would, since templates can read them."""
         if command not in self._flags:
-            self._flags[command] = Flags(self.settings.context(command))
+            with usage():
+                self._flags[command] = Flags(self.settings.context(command))
         flags = copy.copy(self._flags[command])
         # Relations are listed when a template asks, and no artifact is written.
         for name, value in {"populate_cache": False, "write_json": False, **overrides}.items():
@@ -223,7 +263,7 @@ class Project:
         as_saved, node.raw_code = node.raw_code, without_bom(node.raw_code)
         outer, self._thread.node = self.compiling, node
         try:
-            with self.warehouse.connection():
+            with self.warehouse.connection() if self.config.args.INTROSPECT else nullcontext():
                 return Compiler(self.config).compile_node(node, self.manifest, {}, write=False)
         except DbtRuntimeError as exc:
             if exc.node is None:

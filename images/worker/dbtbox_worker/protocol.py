@@ -77,6 +77,7 @@ class Selection(TypedDict):
 class CompileRequest(Selection):
     sql: str
     max_bytes: int
+    file_bytes: int
 
 
 class CompiledNode(TypedDict):
@@ -88,6 +89,8 @@ class CompileReply(TypedDict):
     nodes: list[CompiledNode]
     omitted: int
     needs_connection: list[str]
+    files: dict[str, str]
+    files_omitted: int
 
 
 class ConnectRequest(TypedDict):
@@ -211,6 +214,8 @@ class DiffReply(Inlining):
 class ExecuteRequest(Selection):
     command: str
     options: list[str]
+    results: str
+    sources: str
     fingerprints: dict[str, str]
     take_fingerprints: bool
 
@@ -233,6 +238,7 @@ class TaskReply(TypedDict):
 
 class ExecuteReply(TaskReply):
     success: bool
+    compiled: list[CompiledNode]
     fingerprints: dict[str, str]
 
 
@@ -317,6 +323,7 @@ class Setup(TypedDict):
     profile: str
     target: str
     vars: str
+    options: list[str]
     env: dict[str, str]
     warehouse: WarehouseSetup
 
@@ -333,6 +340,8 @@ class LoadRequest(Setup):
 class ListRequest(Selection):
     resource_type: list[str]
     verbose: bool
+    output: str
+    keys: list[str]
 
 
 class ListedNode(TypedDict):
@@ -347,6 +356,7 @@ class ListedNode(TypedDict):
 
 class ListReply(TypedDict):
     nodes: list[ListedNode]
+    lines: NotRequired[list[str]]
 
 
 class ParseReply(TypedDict):
@@ -387,8 +397,7 @@ class ReviewReply(TypedDict):
     parents: dict[str, list[str]]
 
 
-class ShowRequest(TypedDict):
-    models: list[str]
+class ShowRequest(Selection):
     sql: str
     cte: str
     as_if_built: AsIfBuilt | None
@@ -405,6 +414,7 @@ class ShowReply(Inlining):
     columns: list[ResultColumn]
     rows: list[list[Any]]
     truncated: bool
+    node: NotRequired[str]
 
 
 class Production(TypedDict):

@@ -52,6 +52,9 @@ def describe(result: Any, *, write: bool = False) -> NodeResult:
         "failures": result.failures,
         "seconds": round(result.execution_time, 3),
     }
+    if hasattr(result, "max_loaded_at"):
+        entry["max_loaded_at"] = result.max_loaded_at.isoformat()
+        entry["age_seconds"] = round(result.age)
     if result.message:
         error = errors.from_message(_COLOUR.sub("", str(result.message)), write=write)
         entry["message"] = error["message"]

@@ -3,6 +3,7 @@
 package artifacts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"syscall"
 
 	"github.com/dbtbox/dbtbox/internal/hostpath"
+	"github.com/dbtbox/dbtbox/internal/targetdir"
 )
 
 const (
@@ -30,13 +32,14 @@ var (
 	// StateFiles are those that --state reads, with the one that it needs first.
 	StateFiles = []string{"manifest.json", "run_results.json", "sources.json"}
 	// dbt's pickle and its parse cache are left behind: a dbt on the host would run what is in them.
-	topFiles = append([]string{"catalog.json", "semantic_manifest.json", "index.html"}, StateFiles...)
+	topFiles = append([]string{"catalog.json", "semantic_manifest.json", "index.html", "static_index.html"}, StateFiles...)
 	folders  = []string{"compiled", "run"}
 )
 
 // Save copies a finished job's artifacts from its untrusted folder to dst, or to the state folder
 // if dst is empty. It returns the folder that they went to. It follows no link in a project.
-func Save(projects hostpath.Projects, from, dst, stateDir, jobID string) (string, error) {
+// assets are the project's folders of files for its documentation.
+func Save(projects hostpath.Projects, from, dst, stateDir, jobID string, assets ...string) (string, error) {
 	if dst == "" {
 		parent := filepath.Join(stateDir, "artifacts")
 		if err := prune(parent); err != nil {
@@ -58,9 +61,12 @@ func Save(projects hostpath.Projects, from, dst, stateDir, jobID string) (string
 	}
 	defer source.Close()
 	err = copyTree(source, classed.String(), func(name string, isDir bool) bool {
+		if slices.ContainsFunc(assets, func(dir string) bool { return isAsset(dir, name, isDir) }) {
+			return true
+		}
 		top, _, nested := strings.Cut(name, "/")
 		if isDir || nested {
-			return slices.Contains(folders, top) && (isDir || path.Ext(name) == ".sql" || path.Ext(name) == ".py" || path.Ext(name) == ".csv")
+			return slices.Contains(folders, top) && (isDir || isCode(name))
 		}
 		return slices.Contains(topFiles, name)
 	})
@@ -68,6 +74,39 @@ func Save(projects hostpath.Projects, from, dst, stateDir, jobID string) (string
 		return "", fmt.Errorf("a part of %q is a file, or a link inside a project: remove it, or give --target-path the real folder", dst)
 	}
 	return dst, err
+}
+
+func isCode(name string) bool {
+	return slices.Contains([]string{".sql", ".py", ".csv"}, path.Ext(name))
+}
+
+// WriteCode writes compiled code below a folder of the operator's. A container chose the names.
+func WriteCode(dir string, files map[string]string) error {
+	if len(files) > maxFiles {
+		return fmt.Errorf("there are more than %d files", maxFiles)
+	}
+	root, err := hostpath.MakeRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for name, code := range files {
+		if !isCode(name) {
+			continue
+		}
+		if err := cmp.Or(root.MkdirAll(path.Dir(name), 0o755), replace(root, name, strings.NewReader(code))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isAsset reports whether a name is a picture or a PDF in a folder, or may lead to one.
+func isAsset(folder, name string, isDir bool) bool {
+	if isDir {
+		return hostpath.Within(folder, name) || hostpath.Within(name, folder)
+	}
+	return hostpath.Within(folder, name) && slices.Contains(targetdir.AssetTypes, strings.ToLower(path.Ext(name)))
 }
 
 // OpenState opens the folder that --state names. No link leads it out of a project.
@@ -139,12 +178,17 @@ func carry(source, target *os.Root, name string, room *io.LimitedReader) error {
 		return err
 	}
 	defer in.Close()
-	if err := target.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
 	room.R = in
-	if err := hostpath.Copy(context.Background(), target, name, 0o644, room); err != nil || room.N > 0 {
+	if err := replace(target, name, room); err != nil || room.N > 0 {
 		return err
 	}
 	return fmt.Errorf("they take more than %d GiB", maxBytes>>30)
+}
+
+// replace writes a new file in place of any of that name, which may be a link.
+func replace(root *os.Root, name string, content io.Reader) error {
+	if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return hostpath.Copy(context.Background(), root, name, 0o644, content)
 }

@@ -24,7 +24,7 @@ const baseFolder = "base"
 // The base is parsed within a request, so its code can't shape a cache.
 func (j *Job) Base(ctx context.Context, ref string) (_ *protocol.Base, err error) {
 	if ref == "" && j.hasSaved() {
-		j.base, err = j.savedBase(ctx)
+		j.base, err = j.savedBase(ctx, j.deferral.State)
 	} else {
 		j.base, err = j.gitBase(ctx, ref)
 	}

@@ -7,9 +7,12 @@ package job
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/dbtbox/dbtbox/config"
+	"github.com/dbtbox/dbtbox/internal/dbtflags"
+	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/internal/grant"
 	"github.com/dbtbox/dbtbox/runner/internal/journal"
 	"github.com/dbtbox/dbtbox/runner/internal/parsecache"
@@ -28,6 +31,8 @@ type Shared struct {
 	Parses  *parsecache.Cache
 	Supply  *supply.Supply
 	Log     *slog.Logger
+	// Tools names every tool that there is.
+	Tools []string
 }
 
 // Terms are what a job was admitted for.
@@ -52,11 +57,13 @@ type Job struct {
 	session *session         // set by open
 	parse   parsecache.Parse // that the last answer came from
 
-	deferral    Deferral
-	surrounded  bool
-	deferred    map[string]string
-	baseRef     string
-	base, saved *protocol.Base // once they are in the container
+	deferral   Deferral
+	surrounded bool
+	deferred   map[string]string
+	baseRef    string
+	base       *protocol.Base            // once it is in the container
+	saved      map[string]*protocol.Base // likewise, by the host's folder
+	states     int                       // how many have been put there
 
 	cached bool // an answer came from the cache
 }
@@ -66,6 +73,22 @@ func (j *Job) ID() string { return j.terms.ID }
 
 // Config is the operator's configuration. It must not be changed.
 func (j *Job) Config() *config.Config { return j.shared.Config }
+
+// Tools names every tool that a job may have been a call of.
+func (j *Job) Tools() []string { return j.shared.Tools }
+
+// ForPerson reports whether the caller is the operator, at a command line.
+func (j *Job) ForPerson() bool { return j.terms.Transcript.Caller == untrusted.Operator }
+
+// Pass gives dbt more of its own options. It must come before the job's first request.
+func (j *Job) Pass(options []string) error {
+	command := strings.ReplaceAll(strings.TrimPrefix(j.terms.Tool, "dbt_"), "_", "-")
+	if err := dbtflags.Check(command, options); err != nil {
+		return fault.New(fault.InvalidParams, "%v.", err)
+	}
+	j.terms.Choice.Options = options
+	return nil
+}
 
 // Due returns when a tool that can answer in part should do so: before the job's time limit, and
 // for an agent before its client gives up.

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -11,17 +12,23 @@ import (
 	"github.com/dbtbox/dbtbox/runner/snapshot"
 )
 
-// A Deferral is what dbt's --state, --defer and --favor-state ask of a job that only reads.
+// A Deferral is what dbt's --state, --defer and their kin ask of a job that only reads.
 type Deferral struct {
 	// State is the folder of an earlier run's artifacts. It takes the place of base_manifest.
-	State        string
+	State string
+	// DeferState takes the place of State for production's relations.
+	DeferState   string
 	Defer, Favor bool
+	// Off reads nothing from production, whatever the settings say.
+	Off bool
 }
+
+func (d Deferral) folder() string { return cmp.Or(d.DeferState, d.State) }
 
 // Defer must come before the job's first request. Without it, the operator's settings alone apply.
 func (j *Job) Defer(d Deferral) error {
 	cfg := j.Config()
-	if (d.Defer || d.Favor) && d.State == "" && cfg.BaseManifest == "" && cfg.DeferTarget == "" {
+	if (d.Defer || d.Favor) && d.folder() == "" && cfg.BaseManifest == "" && cfg.DeferTarget == "" {
 		return fault.New(fault.InvalidParams, "There is no production to defer to.").
 			WithHint("Give --state, the folder of production's manifest.json, or --defer-target.")
 	}
@@ -35,28 +42,28 @@ func (j *Job) Deferred() map[string]string { return j.deferred }
 // Deployed returns the code that production was built from, or nil if no saved manifest tells.
 func (j *Job) Deployed(ctx context.Context) (*protocol.Base, error) {
 	plan, err := j.prepare(ctx)
-	if err != nil || !j.defersToManifest() || !canDefer(plan) {
+	if err != nil || !j.defersToManifest() || !j.canDefer(plan) {
 		return nil, err
 	}
-	return j.savedBase(ctx)
+	return j.savedBase(ctx, j.deferral.folder())
 }
 
 func (j *Job) defersToManifest() bool {
-	if d := j.deferral; d.State != "" {
+	if d := j.deferral; d.folder() != "" {
 		return d.Defer || d.Favor
 	}
 	return j.Config().BaseManifest != ""
 }
 
 // canDefer reports whether a job reads a warehouse, where it could look for what its target lacks.
-func canDefer(plan *project.Plan) bool {
-	return !plan.Grant.Write && (plan.Target.Remote == nil || plan.Grant.Connect)
+func (j *Job) canDefer(plan *project.Plan) bool {
+	return !j.deferral.Off && !plan.Grant.Write && (plan.Target.Remote == nil || plan.Grant.Connect)
 }
 
 // Surround tells the job's container where production is, once. Ask does so, if it is still to do.
 func (j *Job) Surround(ctx context.Context) error {
 	plan, err := j.prepare(ctx)
-	if err != nil || j.surrounded || !canDefer(plan) {
+	if err != nil || j.surrounded || !j.canDefer(plan) {
 		return err
 	}
 	j.surrounded = true
@@ -77,7 +84,7 @@ func (j *Job) Surround(ctx context.Context) error {
 }
 
 func (j *Job) savedRelations() (map[string]protocol.Relation, error) {
-	manifest, err := j.openSaved()
+	manifest, err := j.openSaved(j.deferral.folder())
 	if err != nil {
 		return nil, err
 	}

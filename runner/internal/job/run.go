@@ -6,6 +6,7 @@ import (
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/internal/grant"
 	"github.com/dbtbox/dbtbox/runner/internal/project"
+	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/internal/worker"
 )
 
@@ -13,7 +14,9 @@ import (
 type Run struct{ job *Job }
 
 // New returns a job that has read and started nothing. It must be closed.
-func New(shared Shared, terms Terms) Run { return Run{&Job{shared: shared, terms: terms}} }
+func New(shared Shared, terms Terms) Run {
+	return Run{&Job{shared: shared, terms: terms, saved: map[string]*protocol.Base{}}}
+}
 
 // Plan returns the job's plan, or nil if it has made none.
 func (r Run) Plan() *project.Plan { return r.job.plan }

@@ -58,7 +58,7 @@ func (j *Job) open(ctx context.Context) (*session, error) {
 	j.parse = s.worker.Parse()
 	j.warnOfEnv(j.parse.MissingEnv)
 	// Waiting containers save the default parse. Any other, the next job would have to repeat.
-	if choice := j.terms.Choice; err == nil && (!j.shared.Supply.Stocked() || choice.Vars != "" || choice.Target != "" || choice.OwnTarget != "") {
+	if choice := j.terms.Choice; err == nil && (!j.shared.Supply.Stocked() || choice.Vars != "" || choice.Options != nil || choice.Target != "" || choice.OwnTarget != "") {
 		err = s.worker.Save(ctx)
 	}
 	s.loaded = err == nil

@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -13,13 +14,11 @@ import (
 	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 )
 
-const (
-	stateFolder  = "state"
-	manifestFile = "manifest.json"
-)
+const manifestFile = "manifest.json"
 
 // CopyState puts the files that dbt's --state reads in the job's container, and returns their folder there.
 func (j *Job) CopyState(ctx context.Context, from string) (dir string, _ error) {
+	folder := j.newFolder()
 	for _, name := range artifacts.StateFiles {
 		file, err := j.openState(from, name)
 		switch {
@@ -28,7 +27,7 @@ func (j *Job) CopyState(ctx context.Context, from string) (dir string, _ error) 
 		case err != nil:
 			return "", stateFault(name, err)
 		}
-		copied, err := j.Copy(ctx, path.Join(stateFolder, name), file)
+		copied, err := j.Copy(ctx, path.Join(folder, name), file)
 		if err := errors.Join(err, file.Close()); err != nil {
 			return "", err
 		}
@@ -37,8 +36,14 @@ func (j *Job) CopyState(ctx context.Context, from string) (dir string, _ error) 
 	return dir, nil
 }
 
+// newFolder names a folder for a state's files that the container has not seen.
+func (j *Job) newFolder() string {
+	j.states++
+	return fmt.Sprint("state", j.states)
+}
+
 func (j *Job) openState(folder, name string) (*os.File, error) {
-	root, err := artifacts.OpenState(hostpath.NewProjects(j.Config().ProjectDirs...), folder)
+	root, err := artifacts.OpenState(j.served(), folder)
 	if err != nil {
 		return nil, err
 	}
@@ -55,9 +60,9 @@ func stateFault(name string, err error) error {
 
 func (j *Job) hasSaved() bool { return j.deferral.State != "" || j.Config().BaseManifest != "" }
 
-// openSaved opens the manifest in --state, or else base_manifest.
-func (j *Job) openSaved() (*os.File, error) {
-	if folder := j.deferral.State; folder != "" {
+// openSaved opens the manifest in a folder that the call named, or with none, base_manifest.
+func (j *Job) openSaved(folder string) (*os.File, error) {
+	if folder != "" {
 		file, err := j.openState(folder, manifestFile)
 		if err != nil {
 			return nil, stateFault(manifestFile, err)
@@ -72,27 +77,27 @@ func (j *Job) openSaved() (*os.File, error) {
 }
 
 // savedBase puts that manifest in the job's container, once.
-func (j *Job) savedBase(ctx context.Context) (*protocol.Base, error) {
-	if j.saved != nil {
-		return j.saved, nil
+func (j *Job) savedBase(ctx context.Context, folder string) (*protocol.Base, error) {
+	if j.saved[folder] == nil {
+		dir, err := j.copySaved(ctx, folder)
+		if err != nil {
+			return nil, err
+		}
+		j.saved[folder] = &protocol.Base{Name: "the saved manifest", Manifest: path.Join(dir, manifestFile)}
 	}
-	dir, err := j.copySaved(ctx)
-	if err == nil {
-		j.saved = &protocol.Base{Name: "the saved manifest", Manifest: path.Join(dir, manifestFile)}
-	}
-	return j.saved, err
+	return j.saved[folder], nil
 }
 
-func (j *Job) copySaved(ctx context.Context) (dir string, _ error) {
-	if j.deferral.State != "" {
-		return j.CopyState(ctx, j.deferral.State)
+func (j *Job) copySaved(ctx context.Context, folder string) (dir string, _ error) {
+	if folder != "" {
+		return j.CopyState(ctx, folder)
 	}
-	manifest, err := j.openSaved()
+	manifest, err := j.openSaved("")
 	if err != nil {
 		return "", err
 	}
 	defer manifest.Close()
-	copied, err := j.Copy(ctx, path.Join(stateFolder, manifestFile), manifest)
+	copied, err := j.Copy(ctx, path.Join(j.newFolder(), manifestFile), manifest)
 	return path.Dir(copied), err
 }
 

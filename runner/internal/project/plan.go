@@ -24,8 +24,9 @@ import (
 // A Choice is what a call says of its surroundings. The zero value takes the operator's defaults.
 type Choice struct {
 	Target      string
-	Vars        string // YAML
-	ProfilesDir string // only checked
+	Vars        string   // YAML
+	Options     []string // for dbt, each one argument
+	ProfilesDir string   // only checked
 	// OwnTarget comes from the caller's token, and not from the call.
 	OwnTarget string
 	// ByOperator is set if the caller is no agent, so that its vars may set any key of the profile.
@@ -108,7 +109,7 @@ func (p *Project) Plan(ctx context.Context, purpose grant.Purpose, choice Choice
 	setup := plan.Warehouse.Setup()
 	setup.Write = plan.Grant.Write // it is in the key, so no parse crosses from a read to a build
 	plan.Input, err = parsecache.NewInput(plan.Image.Tag(), p.Dir, snap, protocol.Setup{
-		Profile: prof.Name, Target: plan.Target.Name, Vars: choice.Vars, Env: p.cfg.JobEnviron(), Warehouse: setup,
+		Profile: prof.Name, Target: plan.Target.Name, Vars: choice.Vars, Options: choice.Options, Env: p.cfg.JobEnviron(), Warehouse: setup,
 	})
 	if err == nil && plan.Grant.Write {
 		err = checkWhole(snap)

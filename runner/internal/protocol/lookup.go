@@ -22,11 +22,16 @@ type ListRequest struct {
 	Selection
 	ResourceType []string `json:"resource_type"`
 	Verbose      bool     `json:"verbose"`
+	// Output asks for the reply's Lines, in one of dbt's forms. Keys are those of the form "json".
+	Output string   `json:"output"`
+	Keys   []string `json:"keys"`
 }
 
 // A ListReply is sorted by id.
 type ListReply struct {
 	Nodes []ListedNode `json:"nodes"`
+	// Lines are what dbt prints.
+	Lines []string `json:"lines,omitempty"`
 	// ID is set by Index.
 	ID string `json:"-"`
 }

@@ -4,7 +4,8 @@ package protocol
 type Setup struct {
 	Profile   string            `json:"profile"`
 	Target    string            `json:"target"`
-	Vars      string            `json:"vars"` // YAML
+	Vars      string            `json:"vars"`    // YAML
+	Options   []string          `json:"options"` // a person's for dbt, each one argument
 	Env       map[string]string `json:"env"`
 	Warehouse WarehouseSetup    `json:"warehouse"` // it has the class, so no cache crosses classes
 }

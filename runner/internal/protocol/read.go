@@ -10,6 +10,8 @@ type CompileRequest struct {
 	Selection
 	SQL      string `json:"sql"`
 	MaxBytes int64  `json:"max_bytes"`
+	// FileBytes is the room for the reply's Files.
+	FileBytes int64 `json:"file_bytes"`
 }
 
 // A CompileReply has models first.
@@ -18,6 +20,10 @@ type CompileReply struct {
 	// Omitted counts the nodes that compiled but did not fit.
 	Omitted         int      `json:"omitted"`
 	NeedsConnection []string `json:"needs_connection"`
+	// Files has the SQL of the selected nodes, by its path in dbt's folder of compiled code.
+	Files map[string]string `json:"files"`
+	// FilesOmitted counts those that did not fit.
+	FilesOmitted int `json:"files_omitted"`
 }
 
 // A CompiledNode is a node's SQL with its Jinja rendered.
@@ -26,9 +32,9 @@ type CompiledNode struct {
 	SQL      string `json:"sql"`
 }
 
-// A ShowRequest has either models, which select one node, or a template.
+// A ShowRequest has either a selection of one node, or a template.
 type ShowRequest struct {
-	Models    []string   `json:"models"`
+	Selection
 	SQL       string     `json:"sql"`
 	CTE       string     `json:"cte"`
 	AsIfBuilt *AsIfBuilt `json:"as_if_built"`
@@ -41,6 +47,8 @@ type ShowReply struct {
 	Columns   []ResultColumn `json:"columns"`
 	Rows      [][]any        `json:"rows"`
 	Truncated bool           `json:"truncated"`
+	// Node is the name of the node that was selected, if one was.
+	Node string `json:"node,omitempty"`
 	Inlining
 }
 

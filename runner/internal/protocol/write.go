@@ -5,6 +5,10 @@ type ExecuteRequest struct {
 	Selection
 	Command string   `json:"command"`
 	Options []string `json:"options"` // each is one argument
+	// Results is the path of the run_results.json that `retry` goes on from.
+	Results string `json:"results"`
+	// Sources is the path of a sources.json to start with in the target folder, if there is one.
+	Sources string `json:"sources"`
 	// Fingerprints are those of the warehouse's tables before the command.
 	Fingerprints Fingerprints `json:"fingerprints"`
 	// TakeFingerprints says that what the command builds holds the whole of what the working
@@ -16,6 +20,8 @@ type ExecuteRequest struct {
 type ExecuteReply struct {
 	TaskReply
 	Success bool `json:"success"`
+	// Compiled has the first nodes of the command "compile".
+	Compiled []CompiledNode `json:"compiled"`
 	// Fingerprints lacks those of the tables that the command touched, unless they were taken anew.
 	Fingerprints Fingerprints `json:"fingerprints"`
 }

@@ -17,6 +17,7 @@ const (
 
 // privateValues are those that a job was given, and that no log or record may keep.
 type privateValues struct {
+	values []string
 	marker *strings.Replacer // puts each between NULs; nil if there are none
 	names  func() string     // in lower case; nil until the project has been read
 	named  map[string]bool   // whether names has a value
@@ -41,7 +42,7 @@ func newPrivateValues(values []string) privateValues {
 	if pairs == nil {
 		return privateValues{}
 	}
-	return privateValues{marker: strings.NewReplacer(pairs...), named: map[string]bool{}}
+	return privateValues{values: values, marker: strings.NewReplacer(pairs...), named: map[string]bool{}}
 }
 
 // What comes before or after a value that is part of a longer name.

@@ -55,6 +55,15 @@ func (s *Screen) Conceal(secrets ...string) {
 	s.secrets = sortedLongestFirst(s.secrets)
 }
 
+// KeepPrivate adds to the values that are not to be kept.
+func (s *Screen) KeepPrivate(values ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	names := s.private.names
+	s.private = newPrivateValues(slices.Concat(s.private.values, values))
+	s.private.names = names
+}
+
 // KnowNames lets what is kept have a name such as stg_orders whole, though a var's value is part of
 // it, if that part is in the text that names returns. It is called at most once.
 func (s *Screen) KnowNames(names func() string) {

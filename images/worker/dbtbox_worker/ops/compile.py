@@ -1,5 +1,6 @@
 """Render nodes, or a caller's template, to SQL."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,9 @@ from dbtbox_worker.warehouse import UnavailableError
 def run(project: Project, args: CompileRequest) -> CompileReply:
     """Compile everything selected, and return the SQL that fits `max_bytes`, models first."""
     # Naming a model doesn't ask for its tests, though dbt would compile them unseen.
-    project.become("compile", indirect_selection="empty", **selection.flags(args))
+    tests = {} if project.settings.has("--indirect-selection") else {"indirect_selection": "empty"}
+    project.settings.check("compile")
+    project.become("compile", **tests, **selection.flags(args))
     if args["sql"]:
         nodes = [project.inline(args["sql"])]
     else:
@@ -26,6 +29,7 @@ def run(project: Project, args: CompileRequest) -> CompileReply:
     nodes.sort(key=lambda node: node.resource_type != "model")
     project.events.expect(len(nodes))
     compiled, unconnected, room = list[CompiledNode](), [], args["max_bytes"]
+    files, unfiled, file_room = dict[str, str](), 0, args["file_bytes"]
     point = _pointer(project)
     for node in nodes:
         try:
@@ -38,9 +42,20 @@ def run(project: Project, args: CompileRequest) -> CompileReply:
             if room > 0:
                 compiled.append({"unique_id": node.unique_id, "sql": sql})
                 room -= len(sql)
+            if args["file_bytes"] and not args["sql"]:
+                if (file_room := file_room - len(sql)) < 0:
+                    unfiled += 1
+                else:
+                    files[os.path.relpath(node.get_target_write_path("", ""))] = sql
         project.events.finished(node.name)
     omitted = len(nodes) - len(compiled) - len(unconnected)
-    return {"nodes": compiled, "omitted": omitted, "needs_connection": unconnected}
+    return {
+        "nodes": compiled,
+        "omitted": omitted,
+        "needs_connection": unconnected,
+        "files": files,
+        "files_omitted": unfiled,
+    }
 
 
 def _pointer(project: Project) -> Callable[[str, Any], str]:

@@ -1,18 +1,25 @@
 """Run a dbt command that writes, exactly as dbt's command line does."""
 
+import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 from dbt.cli.main import dbtRunner
 from dbt.flags import get_flags
 
 from dbtbox_worker import selection, tasks
-from dbtbox_worker.project import Project, click_command
-from dbtbox_worker.protocol import ExecuteReply, ExecuteRequest
+from dbtbox_worker.project import Project, click_command, usage
+from dbtbox_worker.protocol import CompiledNode, ExecuteReply, ExecuteRequest
 
+_MAX_COMPILED = 1 << 20  # the rest is among the artifacts
 _NEEDS_NO_NODES = ("run-operation", "docs generate")
 # With one of these flags, which a variable can set too, a table is not all that its code gives.
 _NARROWING = ("DEFER", "EMPTY", "SAMPLE", "EVENT_TIME_START")
+# Options of an earlier run that name its files, or a program.
+_NOT_RETRIED = ("state", "partial_parse_file_path", "record_timing_info", "use_v2_parser")
 
 
 def run(project: Project, args: ExecuteRequest) -> ExecuteReply:
@@ -23,13 +30,20 @@ def run(project: Project, args: ExecuteRequest) -> ExecuteReply:
     """
     command = args["command"]
     chosen = selection.flags(args)
+    project.settings.check(command)
     project.become("parse", **chosen)
     selection.check_selector(project)
-    argv = [*command.split(), *project.settings.options(click_command(command)), "--write-json"]
+    argv = [*command.split(), "--write-json", *project.settings.options(click_command(command))]
+    argv.append(f"--target={project.config.target_name}")  # for run_results.json to have
+    if args["results"]:
+        argv.append(f"--state={_for_retry(project, args)}")
+    if args["sources"]:
+        shutil.copyfile(args["sources"], Path(project.settings.target_dir, "sources.json"))
     argv += [f"--{name}={term}" for name in ("select", "exclude") for term in chosen[name]]
     if chosen["selector"]:
         argv.append(f"--selector={chosen['selector']}")
-    project.warehouse.acquire()  # the command makes a new adapter, which wouldn't ask
+    if command != "parse":
+        project.warehouse.acquire()  # the command makes a new adapter, which wouldn't ask
     recorder = None
     if args["take_fingerprints"]:
         from dbtbox_worker.asif.recorder import Recorder
@@ -38,7 +52,8 @@ def run(project: Project, args: ExecuteRequest) -> ExecuteReply:
             recorder = Recorder(project, args)
     outcome = dbtRunner(project.manifest, [project.events]).invoke(argv + args["options"])
     if outcome.exception:
-        raise outcome.exception
+        with usage():
+            raise outcome.exception
     results = list(getattr(outcome.result, "results", None) or ())
     if not results and command not in _NEEDS_NO_NODES and any(chosen.values()):
         raise selection.no_match(project, f"node for `{command}`")
@@ -48,7 +63,31 @@ def run(project: Project, args: ExecuteRequest) -> ExecuteReply:
     if recorder and not any(getattr(get_flags(), flag, None) for flag in _NARROWING):
         with _fingerprinting(project):
             recorder.close(fingerprints, results)
-    return {"success": outcome.success, "results": described, "fingerprints": fingerprints}
+    return {
+        "success": outcome.success,
+        "results": described,
+        "fingerprints": fingerprints,
+        "compiled": list(_compiled(results)) if command == "compile" else [],
+    }
+
+
+def _compiled(results: list[Any]) -> Iterator[CompiledNode]:
+    room = _MAX_COMPILED
+    for node in sorted((r.node for r in results), key=lambda node: node.resource_type != "model"):
+        if room > 0 and (sql := getattr(node, "compiled_code", None)):
+            room -= len(sql)
+            yield {"unique_id": node.unique_id, "sql": sql}
+
+
+def _for_retry(project: Project, args: ExecuteRequest) -> Path:
+    """Return a folder with the earlier results, whose options now name only what is here."""
+    earlier = json.loads(Path(args["results"]).read_bytes())
+    kept = {name: value for name, value in earlier["args"].items() if name not in _NOT_RETRIED}
+    kept["profile"] = project.settings.profile
+    folder = Path(project.settings.profiles_dir, "retry")
+    folder.mkdir(exist_ok=True)
+    (folder / "run_results.json").write_text(json.dumps(earlier | {"args": kept}))
+    return folder
 
 
 @contextmanager

@@ -8,13 +8,24 @@ from dbtbox_worker import selection
 from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import ListedNode, ListReply, ListRequest
 
+_GENERATORS = {
+    "json": "generate_json",
+    "name": "generate_names",
+    "path": "generate_paths",
+    "selector": "generate_selectors",
+}
+
 
 def run(project: Project, args: ListRequest) -> ListReply:
     """Return every match. The host does the paging."""
     types = tuple(args["resource_type"])
-    project.become("list", resource_types=types, **selection.flags(args))
-    nodes = selection.select(project, project.task(ListTask))
-    return {"nodes": [_describe(node, verbose=args["verbose"]) for node in nodes]}
+    project.become("list", resource_types=types, output_keys=args["keys"], **selection.flags(args))
+    task = project.task(ListTask)
+    nodes = selection.select(project, task)
+    reply: ListReply = {"nodes": [_describe(node, verbose=args["verbose"]) for node in nodes]}
+    if output := args["output"]:
+        reply["lines"] = list(getattr(task, _GENERATORS[output])())
+    return reply
 
 
 def _describe(node: Any, *, verbose: bool) -> ListedNode:

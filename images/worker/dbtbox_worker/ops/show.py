@@ -22,21 +22,26 @@ def run(project: Project, args: ShowRequest) -> ShowReply:
     rows are those that a build would give.
     """
     limit = args["limit"]
+    project.settings.check("show")
     project.warehouse.expect()
     node = None if args["sql"] else _the_one_selected(project, args)
-    project.become("show", limit=limit, **selection.flags_for(args["models"]))
+    project.become("show", limit=limit, **selection.flags(args))
     node = node or project.inline(args["sql"])
     if args["cte"] and node.resource_type in ("seed", "source"):
         raise JobError("invalid_params", f"{node.name} is a {node.resource_type}: it has no CTEs.")
     try:
         if args["as_if_built"] is not None:
-            return _as_if_built(project, node, args, args["as_if_built"])
-        sql = _with_header(node, _cte(project, _query(project, node, limit + 1), args))
-        return project.warehouse.fetch(sql, limit).reply(args["max_bytes"])
+            reply = _as_if_built(project, node, args, args["as_if_built"])
+        else:
+            sql = _with_header(node, _cte(project, _query(project, node, limit + 1), args))
+            reply = project.warehouse.fetch(sql, limit).reply(args["max_bytes"])
     except DbtRuntimeError as exc:
         if exc.node is None:
             exc.add_node(node)
         raise
+    if not args["sql"]:
+        reply["node"] = node.name
+    return reply
 
 
 def _as_if_built(project: Project, node: Any, args: ShowRequest, built: AsIfBuilt) -> ShowReply:
@@ -68,7 +73,7 @@ def _the_one_selected(project: Project, args: ShowRequest) -> Any:
         "list",
         resource_types=_SHOWABLE,
         indirect_selection="empty",
-        **selection.flags_for(args["models"]),
+        **selection.flags(args),
     )
     nodes = selection.select(project, project.task(ListTask))
     nodes = [node for node in nodes if node.resource_type != "test"] or nodes
