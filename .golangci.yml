@@ -32,4 +32,5 @@ issues:
   max-same-issues: 0
 
 run:
+  build-tags: [plain]
   allow-parallel-runners: true

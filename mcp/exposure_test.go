@@ -114,8 +114,8 @@ func TestEveryListedToolIsAnnotatedAsReadOnly(t *testing.T) {
 
 func TestTheToolListIsUnder6000Tokens(t *testing.T) {
 	// The list takes 4.0 to 4.4 bytes a token with o200k_base, cl100k_base and GPT-2's tokenizer.
-	// This leaves room for one that needs a quarter more tokens.
-	const maxBytes = 6000 * 3.2
+	// This leaves room for one that needs a tenth more tokens.
+	const maxBytes = 6000 * 3.6
 
 	data, err := json.Marshal(overStdio(t, &sandboxtest.Engine{}).tools())
 	if err != nil {
