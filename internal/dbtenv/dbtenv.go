@@ -167,7 +167,8 @@ func (c *check) options() {
 		case handedOver:
 			c.warnings = append(c.warnings, fmt.Sprintf("dbt gets %s, as --env allows, so a build follows it. Other tools may not.", spelled))
 		default:
-			c.refusef("%s changes what dbt builds, and dbtbox does not follow it. Unset it, and use %s.", spelled, n.flags)
+			c.refusef("%[1]s changes what dbt builds, and dbtbox does not follow it. "+
+				"Unset it and use %[2]s, or hand it to dbt with `--env %[1]s` (and --env-file, if a file sets it).", spelled, n.flags)
 		}
 	}
 	for _, name := range others {

@@ -11,7 +11,7 @@ const (
 	noColours  = "dbtbox prints no colours."
 	cleanParse = "Every answer is that of a clean parse."
 	useVersion = "`dbtbox version` gives dbtbox's version, and `dbtbox debug` gives dbt's."
-	noRefs     = "This command selects no nodes, and builds none."
+	noRefs     = "The command would make no use of it."
 )
 
 // All returns every flag. A command's own flag of the same name comes first.
@@ -111,8 +111,8 @@ func All() []Flag {
 		refused("partial-parse-file-path deprecated-defer deprecated-favor-state deprecated-state", Value, ofDBTsOwn, ""),
 		refused("partial-parse-file-diff no-partial-parse-file-diff macro-debugging no-macro-debugging deprecated-print deprecated-no-print",
 			Nothing, ofDBTsOwn, ""),
-		refused("defer", Nothing, noRefs, ""),
-		refused("state defer-state", Value, noRefs, ""),
+		refused("defer", Nothing, noRefs, "clean debug deps parse retry serve"),
+		refused("state defer-state", Value, noRefs, "clean debug deps parse serve"),
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/dbtbox/dbtbox/config"
+	"github.com/dbtbox/dbtbox/internal/dbtflags"
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/tools"
@@ -26,12 +27,13 @@ var update = flag.Bool("update", false, "rewrite the generated docs and the sche
 const (
 	toolsPage         = "../../docs/tools.md"
 	configurationPage = "../../docs/configuration.md"
+	commandLinePage   = "../../docs/command-line.md"
 	snapshotDir       = "testdata/schemas"
 )
 
 // TestDocs fails when what is generated from the catalogue and the settings is stale.
 func TestDocs(t *testing.T) {
-	want := map[string]string{toolsPage: toolReference(t), configurationPage: withSettings(t)}
+	want := map[string]string{toolsPage: toolReference(t), configurationPage: withSettings(t), commandLinePage: withFlags(t)}
 	for _, tool := range tools.All() {
 		want[filepath.Join(snapshotDir, tool.Name+".json")] = schemaSnapshot(t, tool)
 	}
@@ -172,6 +174,42 @@ func withSettings(t *testing.T) string {
 		fmt.Fprintf(&table, "| `%s` | %s | %s | %s |\n", s.Key, code("", s.Default), code("--", s.Flag), cell(s.Help))
 	}
 	return settingsTable.ReplaceAllLiteralString(string(page), table.String())
+}
+
+// withFlags returns the command line's page with its last table written afresh, a row for each reason.
+func withFlags(t *testing.T) string {
+	const head = "| Flags | What dbtbox does |\n|---|---|\n"
+	page, err := os.ReadFile(commandLinePage)
+	check(t, err)
+	prose, _, _ := strings.Cut(string(page), head)
+	var fates []string
+	flags := map[string][]string{}
+	for _, f := range dbtflags.All() {
+		fate, names := "Passes them to dbt.", f.Names[:1]
+		if f.Fate != dbtflags.Passed {
+			fate = map[dbtflags.Fate]string{dbtflags.NoEffect: "Takes them, to no effect. ", dbtflags.Refused: "Refuses them"}[f.Fate]
+			if f.Fate == dbtflags.Refused && f.Commands != nil {
+				fate += " on `" + strings.Join(f.Commands, "`, `") + "`"
+			}
+			if f.Harmless != nil {
+				fate += ", but for `" + strings.Join(f.Harmless, "` and `") + "`"
+			}
+			fate, names = strings.TrimSuffix(fate, ". ")+". "+f.Note, f.Names
+		}
+		if flags[fate] == nil {
+			fates = append(fates, fate)
+		}
+		for _, name := range names {
+			if len(name) > 1 && !strings.HasPrefix(name, "deprecated-") && name != "v-version" {
+				flags[fate] = append(flags[fate], "`--"+name+"`")
+			}
+		}
+	}
+	table := head
+	for _, fate := range fates {
+		table += fmt.Sprintf("| %s | %s |\n", strings.Join(flags[fate], ", "), fate)
+	}
+	return prose + table
 }
 
 // cell keeps plain text from being read as Markdown.
