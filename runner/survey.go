@@ -17,7 +17,10 @@ import (
 // A Survey reads a served project as a job would, without starting one. It is for the operator:
 // its errors name the host's paths.
 type Survey struct {
-	Dir     string
+	Dir string
+	// Lenient lets Profile return a target that only tools with no need of a warehouse can use.
+	Lenient bool
+
 	project *project.Project
 	cfg     *config.Config
 }
@@ -51,6 +54,7 @@ func (s Survey) Profile() (SurveyedProfile, error) {
 	// Now that its name is settled, it is loaded again with an environment that takes notes.
 	cfg := s.cfg
 	lookup := ProfileLookup(cfg, s.Dir, prof.Name)
+	lookup.Lenient = s.Lenient
 	lookup.Env = func(name string) (string, bool) {
 		found.Variables = append(found.Variables, name)
 		return cfg.HostEnv(name)

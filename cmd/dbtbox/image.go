@@ -162,6 +162,7 @@ func (a *app) neededImages(adapters []string) (needs []imageNeed, err error) {
 func (a *app) readProfiles() (all runner.SurveyedProfile, needs []imageNeed, err error) {
 	err = a.withRunner(false, func(r *runner.Runner) error {
 		for _, project := range r.Surveys() {
+			project.Lenient = true // a refused target needs an image too
 			found, err := project.Profile()
 			if err != nil {
 				return withHint(err)
