@@ -110,6 +110,12 @@ func TestAnAgentsVarsSetOnlyTheSchema(t *testing.T) {
 	}
 }
 
+func TestATargetsTemplatesAreLimited(t *testing.T) {
+	w := newWorld(t)
+	w.single("home/.dbt", "type: duckdb, unused: ["+strings.Repeat("'{{ 1 }}',", 101)+"]")
+	w.wantError(w.targetError(), "100 templates")
+}
+
 func TestNoTemplateSeesASecretsValue(t *testing.T) {
 	w := newWorld(t)
 	w.env["DBT_ENV_SECRET_X"] = secret

@@ -11,15 +11,21 @@ import (
 
 const (
 	secretPrefix = "DBT_ENV_SECRET" // how dbt marks a variable as secret
-	maxTexts     = 1000             // in a target, since each may be a costly template
+	maxTexts     = 1000             // in a target
+	maxTemplates = 100              // among those, since each may be costly
 )
 
 // render renders each of a target's keys by itself.
 func (p *Profile) render(raw map[string]any) *entry {
 	e := &entry{raw: raw, values: map[string]any{}, failed: map[string]error{}, secret: map[string]bool{}, editable: map[string]bool{}}
-	texts := 0
-	if eachText("", raw, func(_, _ string) { texts++ }); texts > maxTexts {
-		e.failf("it has more than the limit of %d values", maxTexts)
+	texts, templates := 0, 0
+	eachText("", raw, func(_, text string) {
+		if texts++; strings.Contains(text, "{{") || strings.Contains(text, "{%") {
+			templates++
+		}
+	})
+	if texts > maxTexts || templates > maxTemplates {
+		e.failf("it has more than the limit of %d values or %d templates", maxTexts, maxTemplates)
 		return e
 	}
 	for key, value := range raw {

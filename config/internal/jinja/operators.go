@@ -11,8 +11,8 @@ import (
 var errByZero = errors.New("a number is divided by zero")
 
 var operators = map[string]func(a, b any) (any, error){
-	"==": func(a, b any) (any, error) { return equal(a, b), nil },
-	"!=": func(a, b any) (any, error) { return !equal(a, b), nil },
+	"==": equality(true),
+	"!=": equality(false),
 	"<":  ordering(-1),
 	"<=": ordering(-1, 0),
 	">":  ordering(1),
@@ -32,6 +32,10 @@ var (
 	multiply  = arithmetic(func(x, y float64) float64 { return x * y })
 	remainder = floored(func(_, remainder int) int { return remainder })
 )
+
+func equality(want bool) func(a, b any) (any, error) {
+	return func(a, b any) (any, error) { return equal(a, b) == want, nil }
+}
 
 // ordering returns a comparison that is true for these results of cmp.Compare.
 func ordering(results ...int) func(a, b any) (any, error) {
