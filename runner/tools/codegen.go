@@ -16,15 +16,15 @@ import (
 
 var codegen = define(tool[codegenInput, codegenOutput]{
 	Name:        "dbt_codegen",
-	Description: "Draft a model's YAML, a source's YAML or a staging model from the warehouse's columns. Gives text for you to save.",
+	Description: "Draft a model's YAML, a source's YAML, a staging model or a unit test from the warehouse's columns. Gives text for you to save.",
 	Example: "dbtbox codegen model_yaml --node rides\ndbtbox codegen source_yaml --schema main --tables raw_rides\n" +
-		"dbtbox codegen staging_model --node operations.raw_rides",
+		"dbtbox codegen staging_model --node operations.raw_rides\ndbtbox codegen unit_test --node rides",
 	Read: runCodegen,
 })
 
 type codegenInput struct {
 	runner.DBTScope
-	Kind     string      `json:"kind"     is:"required positional" enum:"model_yaml source_yaml staging_model" help:"What to draft."`
+	Kind     string      `json:"kind"     is:"required positional" enum:"model_yaml source_yaml staging_model unit_test" help:"What to draft."`
 	Node     string      `json:"node"     help:"The model, or the source.table to stage."`
 	Schema   string      `json:"schema"   help:"For source_yaml."`
 	Database string      `json:"database" help:"The schema's, if not the target's."`
@@ -59,6 +59,8 @@ func runCodegen(ctx context.Context, j *job.Job, in *codegenInput) (*codegenOutp
 		return draftModelYAML(ctx, j, in.Node)
 	case "source_yaml":
 		return draftSourceYAML(ctx, j, in)
+	case "unit_test":
+		return draftUnitTests(ctx, j, in.Node)
 	}
 	return draftStagingModel(ctx, j, in.Node)
 }
@@ -85,8 +87,23 @@ func draftModelYAML(ctx context.Context, j *job.Job, name string) (*codegenOutpu
 	if n.YAMLPath != "" {
 		j.Warnf("%s already has an entry in %s, and dbt allows only one. Merge this into it: its tests and config are not repeated here.", n.Name, n.YAMLPath)
 	}
-	draft, err := modelYAML(n, columns)
+	described, err := askDescriptions(ctx, j, n.ID, columns)
+	if described == nil { // descriptions need no warehouse
+		return nil, err
+	}
+	draft, err := modelYAML(n, columns, described)
 	return &codegenOutput{draft, cmp.Or(n.YAMLPath, path.Join(path.Dir(n.Path), fileName(n.Name)+".yml"))}, err
+}
+
+func askDescriptions(ctx context.Context, j *job.Job, id string, columns []protocol.Column) (_ *protocol.DescriptionsReply, err error) {
+	request := protocol.DescriptionsRequest{Node: id}
+	for _, c := range columns {
+		request.Columns = append(request.Columns, c.Name)
+	}
+	if request.Fingerprints, err = j.Fingerprints(ctx); err != nil {
+		return nil, err
+	}
+	return job.Ask(ctx, j, protocol.Descriptions, request)
 }
 
 func draftSourceYAML(ctx context.Context, j *job.Job, in *codegenInput) (*codegenOutput, error) {

@@ -20,7 +20,7 @@ type yamlEntry struct {
 	Quote       bool            `yaml:"quote,omitempty"`
 	Quoting     map[string]bool `yaml:"quoting,omitempty"`
 	DataType    yamlText        `yaml:"data_type,omitempty"`
-	Description yamlText        `yaml:"description"`
+	Description yamlDescription `yaml:"description"`
 	Columns     []yamlEntry     `yaml:"columns,omitempty"`
 	Tables      []yamlEntry     `yaml:"tables,omitempty"`
 }
@@ -30,6 +30,7 @@ type yamlText string
 
 var (
 	plainYAML   = regexp.MustCompile(`^[A-Za-z_][\w ]*$`)
+	yamlWord    = regexp.MustCompile(`(?i)^(y|n|yes|no|on|off|true|false|null)$| $`)
 	jinjaMark   = regexp.MustCompile(`\{[{%#]|[}%#]\}`)
 	notFileName = regexp.MustCompile(`[^\pL\pN_]+`)
 )
@@ -41,6 +42,17 @@ func (t yamlText) MarshalYAML() (any, error) {
 		return string(t), nil
 	}
 	return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: jinjaText(string(t))}, nil
+}
+
+// A yamlDescription is written as its template, if it has one.
+type yamlDescription protocol.Description
+
+// MarshalYAML implements yaml.Marshaler.
+func (d yamlDescription) MarshalYAML() (any, error) {
+	if d.Template == "" {
+		return yamlText(d.Text).MarshalYAML()
+	}
+	return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: d.Template}, nil
 }
 
 // jinjaText returns a template that renders as s.
@@ -58,10 +70,10 @@ func jinjaString(s string) string {
 
 func fileName(name string) string { return notFileName.ReplaceAllString(strings.ToLower(name), "_") }
 
-func modelYAML(n *graph.Node, columns []protocol.Column) (string, error) {
-	entry := yamlEntry{Name: yamlText(n.Name), Description: yamlText(n.Description), Columns: columnEntries(columns)}
-	for i, c := range documentColumns(n, columns)[:len(columns)] {
-		entry.Columns[i].Description = yamlText(c.Description)
+func modelYAML(n *graph.Node, columns []protocol.Column, described *protocol.DescriptionsReply) (string, error) {
+	entry := yamlEntry{Name: yamlText(n.Name), Description: yamlDescription(described.Node), Columns: columnEntries(columns)}
+	for i, c := range columns {
+		entry.Columns[i].Description = yamlDescription(described.Columns[c.Name])
 	}
 	return yamlFile(n.Type+"s", entry)
 }
@@ -85,12 +97,12 @@ func columnEntries(columns []protocol.Column) (entries []yamlEntry) {
 	return entries
 }
 
-func yamlFile(key string, entry yamlEntry) (string, error) {
+func yamlFile[Entry any](key string, entries ...Entry) (string, error) {
 	var b strings.Builder
 	b.WriteString("version: 2\n\n")
 	encoder := yaml.NewEncoder(&b)
 	encoder.SetIndent(2)
-	err := errors.Join(encoder.Encode(map[string][]yamlEntry{key: {entry}}), encoder.Close())
+	err := errors.Join(encoder.Encode(map[string][]Entry{key: entries}), encoder.Close())
 	return b.String(), err
 }
 

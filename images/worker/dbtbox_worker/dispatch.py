@@ -14,6 +14,7 @@ from dbtbox_worker.ops import (
     compile,
     debug,
     diff,
+    drafts,
     execute,
     freshness,
     graph,
@@ -57,6 +58,7 @@ class Dispatcher:
             "columns": self._on_project(columns.run),
             "compile": self._on_project(compile.run),
             "debug": self._on_project(debug.run),
+            "descriptions": self._on_project(drafts.descriptions),
             "diff": self._on_project(diff.run),
             "execute": self._on_project(execute.run),
             "freshness": self._on_project(freshness.run),
@@ -71,6 +73,7 @@ class Dispatcher:
             "show": self._on_project(show.run),
             "tables": self._on_project(tables.run),
             "test": self._on_project(test.run),
+            "unit_tests": self._on_project(drafts.unit_tests),
         }
 
     def answer(self, op: str, args: Any) -> Any:

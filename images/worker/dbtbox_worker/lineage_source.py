@@ -63,7 +63,7 @@ class LineageSource:
         if not _has_sql(node):
             return None
         if unique_id not in self._compiled:
-            self._compiled[unique_id] = self._compile(node)
+            self._compiled[unique_id] = self.compile(node)
         return self._compiled[unique_id]
 
     def inspects(self, unique_id: str, parent: str) -> bool:
@@ -92,7 +92,8 @@ class LineageSource:
     def _node(self, unique_id: str) -> Any:
         return self._project.manifest.expect(unique_id)
 
-    def _compile(self, node: Any, *, incremental: bool = False) -> str:
+    def compile(self, node: Any, *, incremental: bool = False) -> str:
+        """Return the SQL of a full refresh or of an incremental run, or raise CompileError."""
         project, node = self._project, copy.deepcopy(node)
         node.raw_code = without_bom(node.raw_code)
         self._stand_ins.consulted.clear()

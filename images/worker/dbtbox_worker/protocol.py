@@ -135,6 +135,21 @@ class DepsReply(TypedDict):
     lock: str
 
 
+class DescriptionsRequest(AsIfBuilt):
+    node: str
+    columns: list[str]
+
+
+class Description(TypedDict):
+    text: str
+    template: str
+
+
+class DescriptionsReply(TypedDict):
+    node: Description
+    columns: dict[str, Description]
+
+
 class DiffRequest(AsIfBuilt):
     models: list[str]
     key: list[str]
@@ -453,6 +468,28 @@ class TestReply(TaskReply, Inlining):
     pass
 
 
+class UnitTestsRequest(AsIfBuilt):
+    node: str
+
+
+class Fixture(TypedDict):
+    input: str
+    columns: list[Column]
+    as_sql: bool
+
+
+class UnitTest(TypedDict):
+    name: str
+    incremental: bool | None
+    given: list[Fixture]
+    expect: list[Column]
+
+
+class UnitTestsReply(TypedDict):
+    tests: list[UnitTest]
+    version: Any
+
+
 class Handlers(TypedDict):
     column_lineage: Callable[[ColumnLineageRequest], ColumnLineageReply]
     columns: Callable[[ColumnsRequest], ColumnsReply]
@@ -460,6 +497,7 @@ class Handlers(TypedDict):
     connect: Callable[[ConnectRequest], Nothing]
     debug: Callable[[Nothing], DebugReply]
     deps: Callable[[DepsRequest], DepsReply]
+    descriptions: Callable[[DescriptionsRequest], DescriptionsReply]
     diff: Callable[[DiffRequest], DiffReply]
     execute: Callable[[ExecuteRequest], ExecuteReply]
     freshness: Callable[[Selection], TaskReply]
@@ -476,6 +514,7 @@ class Handlers(TypedDict):
     surround: Callable[[SurroundRequest], Nothing]
     tables: Callable[[TablesRequest], TablesReply]
     test: Callable[[TestRequest], TestReply]
+    unit_tests: Callable[[UnitTestsRequest], UnitTestsReply]
     warm: Callable[[Nothing], Nothing]
 
 
@@ -487,6 +526,7 @@ OPERATIONS: dict[str, tuple[str, type]] = {
     "connect": ("Hold", ConnectRequest),
     "debug": ("Read", Nothing),
     "deps": ("Write", DepsRequest),
+    "descriptions": ("Read", DescriptionsRequest),
     "diff": ("Read", DiffRequest),
     "execute": ("Write", ExecuteRequest),
     "freshness": ("Read", Selection),
@@ -503,5 +543,6 @@ OPERATIONS: dict[str, tuple[str, type]] = {
     "surround": ("Read", SurroundRequest),
     "tables": ("Read", TablesRequest),
     "test": ("Read", TestRequest),
+    "unit_tests": ("Read", UnitTestsRequest),
     "warm": ("Prepare", Nothing),
 }

@@ -64,6 +64,7 @@ var (
 	Columns       = read[ColumnsRequest, ColumnsReply]("columns")
 	Compile       = read[CompileRequest, CompileReply]("compile")
 	Debug         = read[Nothing, DebugReply]("debug")
+	Descriptions  = read[DescriptionsRequest, DescriptionsReply]("descriptions")
 	Diff          = read[DiffRequest, DiffReply]("diff")
 	Freshness     = read[Selection, TaskReply]("freshness")
 	ImpactSince   = read[ImpactSinceRequest, ImpactReply]("impact_since")
@@ -72,6 +73,7 @@ var (
 	Surround      = read[SurroundRequest, Nothing]("surround")
 	Tables        = read[TablesRequest, TablesReply]("tables")
 	Test          = read[TestRequest, TestReply]("test")
+	UnitTests     = read[UnitTestsRequest, UnitTestsReply]("unit_tests")
 
 	Deps    = Write[DepsRequest, DepsReply]{Op{"deps", Packages}}
 	Execute = Write[ExecuteRequest, ExecuteReply]{Op{"execute", Warehouse}}

@@ -41,7 +41,7 @@ class Source(LineageSource):
         return super().sql(model) if model == unique_id else self._next_run(model)
 
     def _compile_next_run(self, unique_id: str) -> str:
-        return self._compile(self._node(unique_id), incremental=True)
+        return self.compile(self._node(unique_id), incremental=True)
 
     def _built_columns(self, node: Any) -> list[str]:
         return super()._built_columns(node) if self.online else []
