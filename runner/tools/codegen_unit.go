@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"path"
 	"strings"
@@ -58,8 +59,11 @@ func unitTestsYAML(model string, answer *protocol.UnitTestsReply) (string, error
 	var entries []yamlUnitTest
 	for _, test := range answer.Tests {
 		entry := yamlUnitTest{Name: yamlText(test.Name), Model: yamlText(model), Expect: yamlFixture{Rows: nullRow(test.Expect)}}
-		if answer.Version != nil {
-			entry.Versions.Include = []any{answer.Version}
+		switch version := answer.Version.(type) {
+		case json.Number:
+			entry.Versions.Include = []any{&yaml.Node{Kind: yaml.ScalarNode, Value: version.String()}}
+		case string:
+			entry.Versions.Include = []any{yamlText(version)}
 		}
 		if test.Incremental != nil {
 			entry.Overrides.Macros = map[string]bool{"is_incremental": *test.Incremental}
