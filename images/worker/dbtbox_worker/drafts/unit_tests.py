@@ -116,6 +116,7 @@ class UnitTests:
                 "spelt": True,
                 "prefer_code": True,
                 "fingerprints": self._fingerprints,
+                "deployed": None,
             },
         )
         best = found["code"] or found["table"]
