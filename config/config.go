@@ -33,6 +33,7 @@ type Config struct {
 	Format      string        `key:"format"       default:"text" help:"Output format: text or json."`
 	AllowDirs   []string      `key:"allow_dirs"                  help:"Folders outside the project that local packages and links may lead into." is:"path"`
 	DataDirs    []string      `key:"data_dirs"                   help:"Folders of data files that DuckDB jobs may read." is:"path"`
+	OutputDirs  []string      `key:"output_dirs"                 help:"Folders that EXECUTION jobs on DuckDB may write files to, and that all DuckDB jobs may read." is:"path"`
 
 	DeferTarget  string `key:"defer_target"  help:"The target that is production. READ_ONLY jobs read its relations for what their own target lacks, and never use its login."`
 	BaseManifest string `key:"base_manifest" help:"Production's manifest.json, outside the project. It serves in place of defer_target, and as the base of a call that names none (default: git HEAD)." is:"path"`

@@ -65,7 +65,7 @@ func (c *Config) completePaths() (err error) {
 		return err
 	}
 	served := hostpath.NewProjects(c.ProjectDirs...)
-	for _, list := range [][]string{c.AllowDirs, c.DataDirs} {
+	for _, list := range [][]string{c.AllowDirs, c.DataDirs, c.OutputDirs} {
 		for i, dir := range list {
 			classed, err := classify(served, dir)
 			if err != nil {
@@ -95,7 +95,7 @@ func (c *Config) completePaths() (err error) {
 	if err := c.loadEnvFile(); err != nil {
 		return err
 	}
-	return c.checkDataDirs(served)
+	return c.checkFolders(served)
 }
 
 // resolveProjects takes two passes, since one project may lie in another.
@@ -179,30 +179,4 @@ func readProjectEnvFile(file hostpath.Path) (map[string]string, error) {
 		return nil, errors.New(strings.ReplaceAll(err.Error(), opened, file.String()))
 	}
 	return env, nil
-}
-
-// checkDataDirs refuses a folder that would be mounted with a project or one of the operator's secrets in it.
-func (c *Config) checkDataDirs(served hostpath.Projects) error {
-	private := slices.Concat(c.ProjectDirs, []string{c.StateDir, c.File, c.EnvFile, c.HTTP.TLSKey})
-	profilesDirs := []string{c.ProfilesDir, "~/.dbt"}
-	for _, name := range profilesVariables {
-		dir, _ := c.HostEnv(name)
-		profilesDirs = append(profilesDirs, dir)
-	}
-	for _, dir := range profilesDirs {
-		if file, err := resolve(served, filepath.Join(dir, "profiles.yml")); dir != "" && err == nil {
-			if _, err := os.Lstat(file); err == nil {
-				private = append(private, file)
-			}
-		}
-	}
-	for _, dir := range c.DataDirs {
-		if served.Hold(dir) {
-			continue // it is copied through the snapshot's filter
-		}
-		if i := slices.IndexFunc(private, func(path string) bool { return hostpath.Within(dir, path) }); i >= 0 {
-			return fmt.Errorf("data_dirs has %s, which holds %s: jobs could read every file there, so name a folder that holds only data", dir, private[i])
-		}
-	}
-	return nil
 }

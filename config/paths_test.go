@@ -35,6 +35,15 @@ func TestNothingInAProjectWidensASetting(t *testing.T) {
 		{"data_dirs: [../private]\nprofiles_dir: ../private", holds},
 		{"data_dirs: [../private]\nenv_file: ../private/.env", holds},
 		{"data_dirs: [../private, ../shop]", ""},
+		{"output_dirs: [../shop]", holds},
+		{"output_dirs: [.]", holds},
+		{"output_dirs: [../.dbt]", holds},
+		{"output_dirs: [../shop/conf]\nenv_file: ../shop/conf/near.env", holds},
+		{"output_dirs: [../private]\nbase_manifest: ../private/manifest.json", holds},
+		{"output_dirs: [../private/new]\nstate_dir: ../private", "is inside"},
+		{"output_dirs: [../private/new]\nimage: {wheel_dir: ../private}", "is inside"},
+		{"output_dirs: [../private/new]\ndata_dirs: [../private]", "create it"},
+		{"output_dirs: [../private/new, ../shop/exports]", ""},
 	} {
 		t.Run(tc.settings, func(t *testing.T) {
 			h := newHost(t)

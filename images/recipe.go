@@ -94,8 +94,8 @@ func (r Recipe) Validate() error {
 		}
 	}
 	for _, e := range r.DuckDBExtensions {
-		if !identifier.MatchString(e) {
-			errs = append(errs, fmt.Errorf("DuckDB extension %q is not an extension's name, such as httpfs", e))
+		if !identifier.MatchString(strings.TrimPrefix(e, "community/")) {
+			errs = append(errs, fmt.Errorf("DuckDB extension %q is not an extension's name, such as httpfs or community/h3", e))
 		}
 	}
 	if r.Base != "" {

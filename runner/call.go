@@ -90,7 +90,7 @@ func (c *Caller) newCall(tool *Tool, req Request, cancel func()) *call {
 	one.refusal = cmp.Or(one.refusal, err)
 	one.entry = r.shared.Journal.Begin(one.id, claim.ID, cancel)
 
-	hostDirs := slices.Concat(cfg.ProjectDirs, cfg.AllowDirs, cfg.DataDirs, []string{cfg.ProfilesDir, cfg.StateDir, config.Home()})
+	hostDirs := slices.Concat(cfg.ProjectDirs, cfg.AllowDirs, cfg.DataDirs, cfg.OutputDirs, []string{cfg.ProfilesDir, cfg.StateDir, config.Home()})
 	private := slices.AppendSeq(tool.privateValues(one.input), maps.Values(cfg.JobEnviron()))
 	one.out = &transcript.Transcript{
 		Screen: untrusted.NewScreen(hostDirs, private), Caller: c.audience(), Log: one.entry.Log,

@@ -1,16 +1,11 @@
 package profile
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/dbtbox/dbtbox/internal/hostpath"
 )
 
 const inMemory = ":memory:"
@@ -20,141 +15,148 @@ type DuckDB struct {
 	Path     string // absolute, links resolved, maybe not there yet; "" for :memory:
 	FileName string // the base name as the profile wrote it, which names the catalogue
 	Attach   []Attachment
+	// ModulePaths are the folders of Python modules: absolute, links resolved, maybe not there.
+	ModulePaths []string
+	// Remote is set if the target also has a part that needs a secret or a network, which Public lacks.
+	Remote *Remote
+	// Withheld is the warning for a job that goes without Remote, or "".
+	Withheld string
 }
 
-// Attachment is one item of a DuckDB target's attach list.
-type Attachment struct {
-	Path, FileName string // as in DuckDB
-	ReadOnly       bool
-	Fields         map[string]any // alias, type and the like, without path and read_only
-}
-
-// The keys of dbt-duckdb's DuckDBCredentials and Attachment that a local
-// database may have. plugins and module_paths are left out on purpose: they
-// name host code, and a plugin's configuration holds its secrets.
+// The keys of dbt-duckdb's DuckDBCredentials.
 var (
-	duckDBPlain   = keys("disable_transactions keep_open retries capabilities")
-	duckDBChecked = keys("path attach settings config_options extensions external_root")
-	attachPlain   = keys("alias type capabilities")
+	duckDBPlain   = keys("disable_transactions keep_open retries capabilities is_ducklake")
+	duckDBChecked = keys("path attach settings config_options extensions extension_repositories external_root plugins module_paths filesystems")
+	duckDBPrivate = keys("remote secrets use_credential_provider motherduck_token flights")
 
 	schemePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+_]+:`)
+	// ownRepositories are those that DuckDB knows without being told.
+	ownRepositories = keys("core core_nightly community")
 )
 
-func (p *Profile) duckDB(t *Target, e *entry) {
-	if key := remoteDuckDBKey(e); key != "" {
-		if !p.trusted() {
-			e.fail(untrusted(fmt.Sprintf("its `%s` reaches beyond the project", key)))
-			return
-		}
-		p.remote(t, e, remoteDuckDB(e))
-		return
+// A duckSplit parts a DuckDB target into what any job may have, and what only a login may.
+type duckSplit struct {
+	*entry
+	trusted bool
+	public  map[string]any
+	local   *DuckDB
+	// private names the parts that public lacks. reaching are those of them that need a network.
+	private, reaching []string
+}
+
+func (s *duckSplit) withhold(name string, reaches bool) {
+	s.private = append(s.private, quoteKey(name))
+	if reaches {
+		s.reaching = append(s.reaching, quoteKey(name))
 	}
-	e.allow(commonKeys, duckDBPlain, duckDBChecked)
-	e.visible(slices.Concat(duckDBPlain, duckDBChecked)...)
+}
+
+// unrendered reports whether a key lacks a variable. That may be a credential, whose lack stops only a login.
+func (s *duckSplit) unrendered(key string) bool {
+	if s.failed[key] == nil || !s.trusted {
+		return false
+	}
+	s.withhold(key, false)
+	return true
+}
+
+func (p *Profile) duckDB(t *Target, e *entry) {
+	e.allow(commonKeys, duckDBPlain, duckDBChecked, duckDBPrivate)
+	e.visible(slices.Concat(duckDBPlain, keys("extensions external_root module_paths"))...)
+	s := &duckSplit{entry: e, trusted: p.trusted(), public: e.pick(duckDBPlain), local: &DuckDB{}}
+	for _, key := range duckDBPrivate {
+		if e.has(key) && !isEmpty(e.valueOrRaw(key)) {
+			s.withhold(key, true)
+		}
+	}
+	written, _ := e.valueOrRaw("path").(string)
+	afar := e.has("remote") || schemePattern.MatchString(written)
+	if afar {
+		s.withhold("path", true)
+	} else if e.visible("path"); e.err == nil {
+		s.local.Path, s.local.FileName = p.database(e, "duckdb")
+	}
+	s.splitSettings()
+	s.splitPlugins()
+	s.splitFilesystems()
+	s.publishExtensions()
+	p.publishExternalRoot(s)
+	p.findModules(s)
+	lacksOwn := p.splitAttachments(s)
+	if parts := slices.Concat(s.reaching, s.private); len(parts) > 0 && !s.trusted {
+		e.fail(untrusted(fmt.Sprintf("its %s reaches beyond the project, or may hold a secret", parts[0])))
+	}
 	if e.err != nil {
 		return
 	}
-	t.Public = e.pick(duckDBPlain)
+
+	t.Public = s.public
 	t.publish(e, nil)
-	placeSettings(t.Public, e, nil)
-	t.publishExtensions(e)
-	if root := e.text("external_root"); root != "" {
-		if !filepath.IsLocal(root) || strings.HasPrefix(root, "~") {
-			e.failf("`external_root` must be a relative path inside the project, since jobs see no other host folder")
-		}
-		t.Public["external_root"] = root
+	hasFile := s.local.Path != "" || slices.ContainsFunc(s.local.Attach, func(a Attachment) bool { return a.Path+a.Address != "" })
+	if afar || lacksOwn || len(s.reaching) > 0 && !hasFile {
+		p.remoteDuckDB(t, s)
+		return
 	}
-
-	t.DuckDB = &DuckDB{}
-	t.DuckDB.Path, t.DuckDB.FileName = p.database(e, "duckdb")
-	e.each("attach", func(item *entry) { t.DuckDB.Attach = append(t.DuckDB.Attach, p.attachment(item)) })
+	t.DuckDB = s.local
+	if len(s.private) > 0 || s.trusted && s.loadsHTTP() {
+		s.local.Remote = &Remote{name: t.Name, profile: p, entry: e, warehouse: s.warehouse()}
+	}
+	if len(s.private) > 0 {
+		s.local.Withheld = fmt.Sprintf("For safety, a READ_ONLY job goes without this target's %s, which may hold a secret or need a network. "+
+			"What depends on that may fail or differ. The operator can name a read_target.", strings.Join(sortedSet(s.private), ", "))
+	}
 }
 
-// publishExtensions keeps names only: a repository's URL can hold a token.
-func (t *Target) publishExtensions(e *entry) {
-	extensions := e.list("extensions")
-	eachText("", extensions, func(_, text string) {
-		if !plainName.MatchString(text) {
-			e.failf("`extensions` may hold only the names of extensions and repositories, not paths or URLs")
+func isEmpty(v any) bool {
+	list, isList := v.([]any)
+	return v == nil || v == false || v == "" || isList && len(list) == 0
+}
+
+// publishExtensions keeps names only. The image has the extensions, and an address can hold a token.
+func (s *duckSplit) publishExtensions() {
+	var names []any
+	for _, item := range s.list("extensions") {
+		name, _ := item.(string)
+		fields, _ := item.(map[string]any)
+		if fields != nil {
+			name, _ = fields["name"].(string)
 		}
+		name, _, _ = strings.Cut(name, "?")
+		name, _, _ = strings.Cut(path.Base(name), ".duckdb_extension")
+		if !plainName.MatchString(name) {
+			s.failf("each of `extensions` must be a name, a mapping with `name` and `repo`, or the path of a .duckdb_extension file")
+		}
+		if repo, _ := fields["repo"].(string); ownRepositories.has(strings.ToLower(repo)) {
+			names = append(names, map[string]any{"name": name, "repo": repo})
+		} else {
+			names = append(names, name)
+		}
+	}
+	if names != nil {
+		s.public["extensions"] = names
+	}
+}
+
+// loadsHTTP reports whether the target asks for the extension that reads URLs, which need no secret.
+func (s *duckSplit) loadsHTTP() (found bool) {
+	eachText("", s.public["extensions"], func(_, name string) {
+		found = found || keys("httpfs http https s3").has(strings.ToLower(name))
 	})
-	if len(extensions) > 0 {
-		t.Public["extensions"] = extensions
-	}
+	return found
 }
 
-func (p *Profile) attachment(e *entry) Attachment {
-	e.allow(attachPlain, keys("path read_only options"))
-	e.require("path")
-	options := &entry{values: e.mapping("options")}
-	for _, name := range sortedKeys(options.values) {
-		if name != "type" && name != "read_only" {
-			e.refuse("options." + name)
-		}
+// publishExternalRoot grants nothing: output_dirs decides where a job can write.
+func (p *Profile) publishExternalRoot(s *duckSplit) {
+	root := s.text("external_root")
+	if schemePattern.MatchString(root) {
+		s.reaching = append(s.reaching, "`external_root`")
 	}
-	if !e.has("type") {
-		e.values["type"] = options.get("type")
-	}
-	a := Attachment{ReadOnly: e.boolean("read_only") || options.boolean("read_only"), Fields: e.pick(attachPlain)}
-	e.fail(options.err)
-	a.Path, a.FileName = p.database(e, strings.ToLower(e.text("type")))
-	if a.ReadOnly && a.Path == "" {
-		e.failf("DuckDB can't attach a database in memory as `read_only`")
-	}
-	return a
-}
-
-// database resolves and checks the entry's path.
-func (p *Profile) database(e *entry, format string) (path, name string) {
-	written := e.text("path")
-	if e.err != nil || written == "" || written == inMemory {
-		return "", ""
-	}
-	path, info, err := p.disk.resolve(written)
 	switch {
-	case !p.trusted() && (err != nil || !hostpath.Within(p.disk.project, path)):
-		// One message, whatever is out there.
-		err = untrusted("its `path` is not a file inside the project")
-	case !p.trusted() && format == "sqlite":
-		err = untrusted("it attaches a database that is not DuckDB's")
-	case errors.Is(err, errLinkLeaves):
-		err = fmt.Errorf("`path`: %w; write the database's real path in the profile", err)
-	case err == nil:
-		if err = p.disk.checkDatabase(path, info, format); err != nil && !p.trusted() {
-			err = untrusted(err.Error())
-		}
+	case s.mayHoldSecret(root):
+		s.withhold("external_root", false)
+	case root != "" && s.trusted:
+		s.public["external_root"] = p.disk.expandHome(root)
+	case root != "":
+		s.public["external_root"] = root
 	}
-	e.fail(err)
-	return path, filepath.Base(written)
-}
-
-// checkDatabase makes sure that mounting or replacing the file at a resolved
-// path, and its log, touches a database and nothing else.
-func (d *disk) checkDatabase(path string, info fs.FileInfo, format string) error {
-	if slices.ContainsFunc(strings.Split(path, "/"), func(s string) bool { return strings.EqualFold(s, ".git") }) {
-		return fmt.Errorf("the database %s is under .git", path)
-	}
-	if wal, err := os.Lstat(path + ".wal"); err == nil && !wal.Mode().IsRegular() {
-		return fmt.Errorf("%s.wal is not a regular file", path)
-	}
-	if info == nil {
-		return nil
-	}
-	if !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file", path)
-	}
-	return checkHeader(path, format)
-}
-
-func checkHeader(path, format string) error {
-	header, err := readStart(path, 16)
-	switch {
-	case err != nil:
-		return err
-	case format == "sqlite" && string(header) != "SQLite format 3\x00":
-		return fmt.Errorf("%s is not a SQLite database", path)
-	case format != "sqlite" && (len(header) < 12 || string(header[8:12]) != "DUCK"): // after a checksum
-		return fmt.Errorf("%s is not a DuckDB database", path)
-	}
-	return nil
 }

@@ -5,107 +5,119 @@ import (
 	"fmt"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
 
-var (
-	duckDBRemote   = keys("remote secrets filesystems use_credential_provider motherduck_token is_ducklake")
-	secretSettings = keys(`motherduck_token s3_access_key_id s3_secret_access_key s3_session_token
-		azure_storage_connection_string`)
-)
-
-// remoteDuckDBKey returns the key that makes a DuckDB target need a network or
-// a secret, or "".
-func remoteDuckDBKey(e *entry) string {
-	for _, key := range duckDBRemote {
-		if e.has(key) && e.values[key] != false {
-			return key
-		}
-	}
-	for _, key := range keys("path external_root attach settings config_options") {
-		found := false
-		// The unrendered value serves where a credential's variable is not set.
-		eachText(key, e.valueOrRaw(key), func(name, text string) {
-			switch name = strings.ToLower(name); name {
-			case "path", "external_root":
-				found = found || schemePattern.MatchString(text)
-			case "type":
-				found = found || !keys("duckdb sqlite").has(strings.ToLower(text))
-			default:
-				found = found || secretSettings.has(name)
-			}
-		})
-		if found {
-			return key
-		}
-	}
-	return ""
-}
-
-// remoteDuckDB describes DuckDB on MotherDuck, an object store or a server.
-func remoteDuckDB(e *entry) warehouse {
+// remoteDuckDB describes a target that is of no use without its login: its database is on MotherDuck,
+// an object store or a server, or it has no file here.
+func (p *Profile) remoteDuckDB(t *Target, s *duckSplit) {
 	catalogue := "memory"
-	if e.has("database") {
-		catalogue = e.text("database")
-	} else if written, _ := e.valueOrRaw("path").(string); e.has("path") && written != inMemory {
+	if s.has("database") {
+		catalogue = s.text("database")
+	} else if written, _ := s.valueOrRaw("path").(string); s.has("path") && written != inMemory {
 		written, _, _ = strings.Cut(written, "?") // the query holds MotherDuck's token
 		catalogue, _, _ = strings.Cut(path.Base(schemePattern.ReplaceAllString(written, "/")), ".")
 		catalogue = strings.Trim(catalogue, "/")
 		if strings.Contains(catalogue, "{") {
-			e.get("path")
+			s.get("path")
 		}
 		catalogue = cmp.Or(catalogue, "my_db")
-		if e.secret["path"] && !strings.Contains(fmt.Sprint(e.raw["path"]), catalogue) || !plainName.MatchString(catalogue) {
-			e.failf("the database's name can't be taken from `path`; set `database` too")
+		if s.secret["path"] && !strings.Contains(fmt.Sprint(s.raw["path"]), catalogue) || !plainName.MatchString(catalogue) {
+			s.failf("the database's name can't be taken from `path`; set `database` too")
 		}
 	}
+	// The path gives the catalogue its name. It can't be opened, so that a
+	// query fails and is not answered from an empty database.
+	t.Public["path"] = "/no-warehouse/" + catalogue + ".duckdb"
+	t.Remote = &Remote{name: t.Name, profile: p, entry: s.entry, warehouse: s.warehouse(), Local: s.local}
+}
+
+func (s *duckSplit) warehouse() warehouse {
+	extensions := s.public["extensions"]
+	root := s.public["external_root"]
 	return warehouse{
-		public:  duckDBPlain,
-		private: slices.Concat(duckDBChecked, duckDBRemote),
-		// The path gives the catalogue its name. It can't be opened, so that a
-		// query fails and is not answered from an empty database.
-		placeholders: map[string]any{"path": "/no-warehouse/" + catalogue + ".duckdb"},
-		login:        duckDBLogin,
+		public: duckDBPlain, private: slices.Concat(duckDBChecked, duckDBPrivate),
+		login: func(l *login) {
+			// The caller adds what is on this host.
+			for _, key := range keys("extensions extension_repositories module_paths attach") {
+				delete(l.fields, key)
+			}
+			if extensions != nil {
+				l.fields["extensions"] = extensions
+			}
+			if root != nil {
+				l.fields["external_root"] = root
+			}
+			s.logIn(l)
+		},
 	}
 }
 
-func duckDBLogin(l *login) {
-	for _, key := range keys("filesystems use_credential_provider") {
-		if l.has(key) {
-			l.failf("`%s` takes credentials from the host, which a job can't reach; use `secrets` with a key", key)
-		}
+const hostCredentials = "would give the project's code all of the host's own credentials, so it is refused for safety; " +
+	"give `secrets` a `key_id` and a `secret`, for example with env_var"
+
+// logIn names the hosts that it can tell. The operator lists any other in egress.warehouse_hosts.
+func (s *duckSplit) logIn(l *login) {
+	if l.has("use_credential_provider") {
+		l.failf("`use_credential_provider` %s", hostCredentials)
 	}
-	placeSettings(l.fields, l.entry, secretSettings)
 	settings := &entry{values: map[string]any{}}
-	for _, key := range keys("config_options settings") {
-		for name, v := range l.mapping(key) {
-			settings.values[strings.ToLower(name)] = v
-		}
-	}
+	placeSettings(l.fields, l.entry, func(_, name string, value any) bool {
+		settings.values[name] = value
+		return true
+	})
 	hasToken := l.has("motherduck_token") || settings.has("motherduck_token")
 	l.duckDBPath(l.entry, hasToken)
-	l.each("attach", func(item *entry) { l.duckDBPath(item, hasToken) })
+	var afar []any
+	l.each("attach", func(item *entry) {
+		if s.needsLogin(item) {
+			afar = append(afar, item.values)
+			l.duckDBPath(item, hasToken)
+		}
+	})
+	if afar != nil {
+		l.fields["attach"] = afar
+	}
 
 	if settings.has("s3_access_key_id") {
 		l.s3(settings.text("s3_endpoint"), settings.text("s3_region"), settings.get("s3_use_ssl"))
 	}
 	l.each("secrets", l.duckDBSecret)
+	l.each("filesystems", l.filesystem)
 	if remote := l.mapping("remote"); remote != nil {
 		server := &entry{values: remote}
 		l.host("remote.host", server.text("host"), server.port(0))
 		l.fail(server.err)
 	}
+	eachText("", l.fields, func(_, text string) {
+		for _, found := range passwordInText.FindAllStringSubmatch(text, -1) {
+			l.secrets = append(l.secrets, found[1], found[2])
+		}
+	})
 	l.fail(settings.err)
-	if len(l.hosts) == 0 {
-		l.failf("dbtbox can't tell which hosts this target needs; describe its object store under `secrets`")
+}
+
+// passwordInText finds that of a URL or of a connection string.
+var passwordInText = regexp.MustCompile(`(?i)://[^/:@]*:([^/@]+)@|(?:password|passwd|pwd)=['"]?([^\s;&'"]+)`)
+
+// filesystem allows the hosts of one of fsspec's.
+func (l *login) filesystem(e *entry) {
+	client := &entry{values: e.mapping("client_kwargs")}
+	switch endpoint, kind := cmp.Or(e.text("endpoint_url"), client.text("endpoint_url")), e.text("fs"); {
+	case endpoint != "":
+		l.url("endpoint_url", endpoint)
+	case kind == "s3" || kind == "s3a":
+		l.s3("", client.text("region_name"), true)
 	}
+	e.fail(client.err)
 }
 
 func (l *login) duckDBPath(e *entry, hasToken bool) {
 	written := e.text("path")
-	switch scheme := strings.ToLower(schemePattern.FindString(written)); scheme {
-	case "md:", "motherduck:":
+	// For an object store, the matching secret gives the hosts.
+	if keys("md: motherduck:").has(strings.ToLower(schemePattern.FindString(strings.TrimPrefix(written, "ducklake:")))) {
 		_, query, _ := strings.Cut(written, "?")
 		values, _ := url.ParseQuery(query) // what it can't read holds no token
 		token := cmp.Or(values.Get("motherduck_token"), values.Get("token"))
@@ -115,18 +127,12 @@ func (l *login) duckDBPath(e *entry, hasToken bool) {
 		}
 		l.secrets = append(l.secrets, token)
 		l.hosts = append(l.hosts, "*.motherduck.com:443")
-	case "s3:", "gs:", "gcs:", "r2:": // The matching secret gives the hosts.
-	default:
-		if written != "" && written != inMemory && !l.has("remote") {
-			e.failf("beside remote storage or secrets, `path` can only be :memory:, MotherDuck, S3, GCS or R2; " +
-				"give a local database a target without them")
-		}
 	}
 }
 
 func (l *login) duckDBSecret(e *entry) {
-	if provider := e.text("provider"); provider != "" && !strings.EqualFold(provider, "config") {
-		e.failf("`provider` takes credentials from the host, which a job can't reach; give `key_id` and `secret`")
+	if provider := e.text("provider"); keys("credential_chain managed_identity").has(strings.ToLower(provider)) {
+		e.failf("`provider` %s", hostCredentials)
 	}
 	switch kind := strings.ToLower(e.text("type")); {
 	case kind == "s3" || e.has("endpoint") && (kind == "gcs" || kind == "r2"):
@@ -135,8 +141,6 @@ func (l *login) duckDBSecret(e *entry) {
 		l.s3("storage.googleapis.com", "", true)
 	case kind == "r2":
 		l.s3(e.text("account_id")+".r2.cloudflarestorage.com", "", true)
-	default:
-		e.failf("dbtbox knows the hosts only for secrets of `type` s3, gcs and r2")
 	}
 }
 

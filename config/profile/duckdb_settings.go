@@ -2,31 +2,88 @@ package profile
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 )
 
 var (
-	harmlessSettings = keys(`timezone calendar memory_limit threads worker_threads external_threads
-		preserve_insertion_order preserve_identifier_case default_order
-		default_null_order null_order default_collation max_expression_depth integer_division
-		ieee_floating_point_ops old_implicit_casting order_by_non_integer_literal pivot_limit lambda_syntax
-		scalar_subquery_error_on_multiple_rows binary_as_string arrow_large_buffer_size disabled_optimizers
-		enable_progress_bar enable_progress_bar_print enable_object_cache enable_http_metadata_cache
-		enable_external_file_cache parquet_metadata_cache checkpoint_threshold wal_autocheckpoint
-		storage_compatibility_version partitioned_write_max_open_files search_path schema custom_user_agent
-		enable_external_access autoinstall_known_extensions autoload_known_extensions
-		allow_community_extensions allow_unsigned_extensions geometry_always_xy sqlite_all_varchar
-		http_timeout http_retries http_retry_wait_ms http_retry_backoff http_keep_alive
-		s3_region s3_endpoint s3_url_style s3_use_ssl azure_transport_option_type`)
-	// These name folders on the host. A job has folders of its own in their place.
-	folderSettings = keys("temp_directory extension_directory home_directory secret_directory")
+	// harmlessSettings take text that is no secret. Any other setting is public only with a plainValue.
+	harmlessSettings = keys(`timezone calendar memory_limit operator_memory_limit
+		default_order default_null_order null_order default_collation lambda_syntax
+		disabled_optimizers storage_compatibility_version search_path schema custom_user_agent file_search_path
+		allowed_configs allowed_directories allowed_paths disabled_filesystems disabled_compression_methods force_compression
+		allow_extension_repositories allow_parser_override_extension active_grammar_extensions arrow_output_version
+		checkpoint_on_detach current_dialect dialect_compatibility_mode default_secret_storage duckdb_api
+		default_transaction_invalidation_policy current_transaction_invalidation_policy disabled_log_types enabled_log_types
+		enable_profiling explain_output fsync_mode json_geometry_format log_query_path logging_level logging_mode logging_sink
+		logging_storage pin_threads preserve_identifier_case profile_output profiling_output profiling_coverage profiling_mode
+		show_behavior storage_block_prefetch tracked_metrics validate_external_file_cache
+		s3_region s3_endpoint s3_url_style azure_transport_option_type`)
+	// These name folders on the host, or where to download. A job has folders of its own in their place.
+	folderSettings = keys(`temp_directory extension_directory extension_directories extension_repository_directory
+		home_directory secret_directory custom_extension_repository autoinstall_extension_repository`)
+	// These make a target one that needs a network.
+	loginSettings = keys(`motherduck_token s3_access_key_id s3_secret_access_key s3_session_token
+		azure_storage_connection_string`)
+
+	secretName = regexp.MustCompile(`(?i)pass|pwd|secret|token|key|credential|auth|connection`)
+	// plainValue is a switch, a short number or a size.
+	plainValue = regexp.MustCompile(`(?i)^(true|false|on|off|-?\d{1,12}(\.\d+)? *([kmgt]i?b?|b|bytes|%|m?s)?)$`)
+	// secretInText is a URL's login or query, or a part of a connection string.
+	secretInText = regexp.MustCompile(`(?i)://[^/]*@|\?.*=|(password|pwd|token|key|secret)\s*=|PRIVATE KEY`)
 )
+
+func (s *duckSplit) mayHoldSecret(text string) bool {
+	return secretInText.MatchString(text) ||
+		slices.ContainsFunc(s.secretValues, func(secret string) bool { return secret != "" && strings.Contains(text, secret) })
+}
+
+// splitSettings publishes the settings that hold no secret. One that restricts holds none.
+func (s *duckSplit) splitSettings() {
+	view := &entry{values: map[string]any{}}
+	for _, key := range keys("config_options settings") {
+		if s.failed[key] == nil || !s.trusted {
+			view.values[key] = s.get(key)
+			continue
+		}
+		// Only credentials may lack their variables, or a restriction could be lost.
+		written, _ := s.raw[key].(map[string]any)
+		literal := map[string]any{}
+		for name, v := range written {
+			if text, _ := v.(string); !strings.Contains(text, "{") {
+				literal[name] = v
+			} else if !loginSettings.has(strings.ToLower(name)) && !strings.HasPrefix(name, "s3_") {
+				s.get(key)
+			} else {
+				s.withhold(key+"."+name, true)
+			}
+		}
+		view.values[key] = literal
+	}
+	placeSettings(s.public, view, func(key, name string, value any) bool {
+		text := fmt.Sprint(value)
+		_, isSwitch := value.(bool)
+		isSwitch = isSwitch || strings.EqualFold(text, "true") || strings.EqualFold(text, "false")
+		// An untrusted profile has only what an agent could have written, or jobs may see.
+		known := harmlessSettings.has(name) || !secretName.MatchString(name) && (plainValue.MatchString(text) || !s.trusted)
+		if isSwitch || known && !s.mayHoldSecret(text) {
+			return true
+		}
+		if known && !strings.HasPrefix(name, "s3_") {
+			s.visible(key) // without it, an answer could differ
+		}
+		s.withhold(key+"."+name, loginSettings.has(name))
+		return false
+	})
+	s.fail(view.err)
+}
 
 // placeSettings gives fields the entry's `config_options` and `settings`, in a form in which every
 // restriction holds. The caller of Target lays the sandbox's own config_options over them by their
-// names in lower case, while DuckDB takes any case and lets the last one win. A setting that is
-// neither known to be harmless nor in also is refused.
-func placeSettings(fields map[string]any, e *entry, also keySet) {
+// names in lower case, while DuckDB takes any case and lets the last one win. keep is asked about
+// each setting that the sandbox has no say in.
+func placeSettings(fields map[string]any, e *entry, keep func(key, name string, value any) bool) {
 	options, settings := map[string]any{}, map[string]any{}
 	spill := map[string]any{} // the bounds on what DuckDB writes aside
 	for _, key := range keys("config_options settings") {
@@ -47,9 +104,7 @@ func placeSettings(fields map[string]any, e *entry, also keySet) {
 				}
 			case name == "temp_directory" || name == "max_temp_directory_size":
 				spill[name] = value
-			case folderSettings.has(name):
-			case !harmlessSettings.has(name) && !also.has(name):
-				e.refuse(key + "." + written)
+			case folderSettings.has(name), !keep(key, name, value):
 			case key == "settings":
 				settings[written] = value
 			default:

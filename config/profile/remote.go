@@ -17,6 +17,9 @@ import (
 // Remote is a warehouse that has no gateway, so a job can reach it only by
 // holding its credentials.
 type Remote struct {
+	// Local is what a DuckDB target has on this host besides.
+	Local *DuckDB
+
 	name      string
 	profile   *Profile
 	entry     *entry

@@ -28,7 +28,7 @@ func TestRemoteTargets(t *testing.T) {
 		},
 		"motherduck": {"type:duckdb path:/no-warehouse/shop.duckdb", "*.motherduck.com:443"},
 		"lake": {
-			"type:duckdb path:/no-warehouse/memory.duckdb",
+			"type:duckdb path:/no-warehouse/memory.duckdb external_root:s3://shop/marts",
 			"*.s3.amazonaws.com:443 *.s3.eu-west-1.amazonaws.com:443 s3.amazonaws.com:443 s3.eu-west-1.amazonaws.com:443",
 		},
 		"trino": {
@@ -119,11 +119,7 @@ func TestOnlyLoginRefusesWhatAJobCannotUse(t *testing.T) {
 		"type: snowflake, database: d, schema: s, account: a, authenticator: externalbrowser": "`user`",
 		redshift + "method: browser_identity_center":                                          nobody,
 		"type: duckdb, path: 'md:'":                                                           "browser",
-		"type: duckdb, path: 'md:', motherduck_token: t, plugins: [p]":                        "`plugins`",
 		"type: duckdb, secrets: [{type: s3, provider: credential_chain}]":                     "`provider`",
-		"type: duckdb, filesystems: [{fs: s3, secret: " + secret + "}]":                       "`filesystems`",
-		"type: duckdb, path: a.db, settings: {s3_secret_access_key: " + secret + "}":          "local database",
-		"type: duckdb, attach: [{path: 'password=" + secret + "', type: postgres}]":           "`path`",
 		"type: athena, schema: s, aws_secret_access_key: " + secret:                           "`host`",
 		"type: trino, host: h, port: 1, method: oauth":                                        nobody,
 		"type: trino, host: h, port: 1, client_cert: /c":                                      "`client_cert`",

@@ -20,9 +20,12 @@ func TestADuckDBSettingThatRestrictsIsCarried(t *testing.T) {
 		"config_options: {MAX_TEMP_DIRECTORY_SIZE: 1MB}":                                           spill("1MB"),
 		"config_options: {max_temp_directory_size: 1MB}, settings: {Max_Temp_Directory_Size: 2MB}": spill("2MB"),
 
-		"config_options: {max_memory: 1GB}":               {"config_options": fields{"memory_limit": "1GB"}},
-		"config_options: {MEMORY_LIMIT: 1GB}":             {"config_options": fields{"memory_limit": "1GB"}},
-		"config_options: {Enable_External_Access: false}": {"config_options": fields{"enable_external_access": false}},
+		"config_options: {lock_configuration: true}":        {"config_options": fields{"lock_configuration": true}},
+		"settings: {disabled_filesystems: LocalFileSystem}": {"settings": fields{"disabled_filesystems": "LocalFileSystem"}},
+		"settings: {allowed_directories: data}":             {"settings": fields{"allowed_directories": "data"}},
+		"config_options: {max_memory: 1GB}":                 {"config_options": fields{"memory_limit": "1GB"}},
+		"config_options: {MEMORY_LIMIT: 1GB}":               {"config_options": fields{"memory_limit": "1GB"}},
+		"config_options: {Enable_External_Access: false}":   {"config_options": fields{"enable_external_access": false}},
 	} {
 		t.Run(given, func(t *testing.T) {
 			w := newWorld(t)
@@ -45,13 +48,9 @@ func TestARestrictionThatCannotHoldIsRefusedByName(t *testing.T) {
 		"config_options: {access_mode: readonly}":                           "`config_options.access_mode` must be",
 		"config_options: {access_mode: READ_ONLY, ACCESS_MODE: READ_WRITE}": "`access_mode` twice",
 		"config_options: {max_memory: 1GB, memory_limit: 2GB}":              "`memory_limit` twice",
-		"config_options: {lock_configuration: true}":                        "`config_options.lock_configuration`",
-		"settings: {disabled_filesystems: LocalFileSystem}":                 "`settings.disabled_filesystems`",
-		"settings: {allowed_directories: data}":                             "`settings.allowed_directories`",
-		"read_only: true":                                                   "`read_only`",
-		"attach: [{path: a.duckdb, options: {READ_ONLY: true}}]":            "`options.READ_ONLY`",
-		"attach: [{path: a.duckdb, options: {read_only: 'true'}}]":          "`read_only` must be",
-		"attach: [{path: ':memory:', read_only: true}]":                     "`read_only`",
+		"read_only: true": "`read_only`",
+		"attach: [{path: a.duckdb, options: {read_only: 'true'}}]": "`read_only` must be",
+		"attach: [{path: ':memory:', read_only: true}]":            "`read_only`",
 	} {
 		w.single("home/.dbt", "type: duckdb, "+given)
 		w.wantError(w.targetError(), want)
@@ -63,6 +62,7 @@ func TestAnAttachmentIsReadOnlyIfEitherKeySaysSo(t *testing.T) {
 	for given, want := range map[string]bool{
 		"read_only: false, options: {read_only: true}": true,
 		"read_only: true, options: {read_only: false}": true,
+		"options: {READ_ONLY: true}":                   true,
 		"options: {read_only: true}":                   true,
 		"options: {read_only: false}":                  false,
 	} {

@@ -73,10 +73,15 @@ func contents(t *profile.Target, err error) []any {
 	if err != nil {
 		return []any{err.Error()}
 	}
-	all := []any{t.Name, t.Public, t.DuckDB, t.Postgres, fmt.Sprint(t.Refusal)}
-	if t.Remote != nil {
-		login, err := t.Remote.Login("")
-		all = append(all, login, fmt.Sprint(err))
+	all, remote := []any{t.Name, t.Public, t.Postgres, fmt.Sprint(t.Refusal)}, t.Remote
+	if t.DuckDB != nil {
+		local := *t.DuckDB
+		remote, local.Remote = local.Remote, nil
+		all = append(all, local)
+	}
+	if remote != nil {
+		login, err := remote.Login("")
+		all = append(all, remote.Local, login, fmt.Sprint(err))
 	}
 	return all
 }

@@ -86,7 +86,7 @@ func (n *Loan) installDatabase(db *staged) error {
 		}
 		return err
 	}
-	if err := os.MkdirAll(n.lender.scratchDir, 0o700); err != nil {
+	if err := os.MkdirAll(n.lender.mirror.Dir, 0o700); err != nil {
 		return err
 	}
 	if !n.db.stillNamed() {

@@ -9,14 +9,17 @@ package duckfile
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
-	"sync"
 	"time"
+
+	"github.com/dbtbox/dbtbox/runner/internal/lend"
 )
 
 // ErrBusy means that the database stayed locked for the whole wait.
@@ -29,18 +32,18 @@ var walSuffixes = []string{".wal", ".wal.checkpoint"}
 // A Lender makes loans. It is safe for concurrent use. A job that needs several
 // databases must borrow them in path order, or two such jobs can wait on each other.
 type Lender struct {
-	scratchDir string
-	lockDir    string
-	copies     sync.Map // source path to *keptCopy
-	now        func() time.Time
+	mirror  *lend.Mirror
+	lockDir string
 }
 
 // NewLender returns a Lender. scratchDir is private to this process and belongs
 // on the file system of the loans' destinations; lockDir is shared by all
 // dbtbox processes. Both are created when first needed.
 func NewLender(scratchDir, lockDir string) *Lender {
-	return &Lender{scratchDir: scratchDir, lockDir: lockDir, now: time.Now}
+	return &Lender{mirror: &lend.Mirror{Dir: scratchDir, Now: time.Now}, lockDir: lockDir}
 }
+
+func (l *Lender) scratchName() string { return filepath.Join(l.mirror.Dir, "link-"+rand.Text()) }
 
 // A Loan is a database placed for one job. It is not safe for concurrent use.
 type Loan struct {
@@ -87,7 +90,7 @@ func (n *Loan) share(ctx context.Context, deadline time.Time) (err error) {
 	if err := n.lockDatabase(ctx, deadline); err != nil {
 		return err
 	}
-	return n.placeAll(func(src *file, dst string) error { return n.lender.expose(ctx, src, dst) })
+	return n.placeAll(func(src *file, dst string) error { return n.lender.mirror.Show(ctx, src.File, dst) })
 }
 
 // Checkout places a copy of the database and its WAL at dst, writable by any
@@ -118,7 +121,7 @@ func (n *Loan) checkout(ctx context.Context, wait time.Duration) (err error) {
 	if err := n.lockDatabase(ctx, time.Now().Add(wait)); err != nil {
 		return err
 	}
-	return n.placeAll(func(src *file, dst string) error { return src.copyTo(ctx, dst, 0o666) })
+	return n.placeAll(func(src *file, dst string) error { return lend.Copy(ctx, src.File, dst, 0o666) })
 }
 
 // placeAll calls place for the database, if there is one, and each of its WALs.
@@ -132,7 +135,7 @@ func (n *Loan) placeAll(place func(src *file, dst string) error) error {
 	for _, suffix := range walSuffixes {
 		wal, err := openFile(n.dir, n.name()+suffix, os.O_RDONLY)
 		if errors.Is(err, fs.ErrNotExist) {
-			n.lender.forgetCopy(n.path + suffix)
+			n.lender.mirror.Forget(n.path + suffix)
 			continue
 		}
 		if err != nil {

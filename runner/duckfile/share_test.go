@@ -58,11 +58,11 @@ func TestACopyIsReusedOnlyWhileItIsSurelyCurrent(t *testing.T) {
 	reused := func() bool { return sameFile(stat(t, f.share().dst), stat(t, f.share().dst)) }
 
 	changed := time.Unix(stat(t, f.path).Ctim.Unix())
-	f.now = func() time.Time { return changed }
+	f.mirror.Now = func() time.Time { return changed }
 	if reused() {
 		t.Error("reused the copy of a file that could change again within its timestamp")
 	}
-	f.now = func() time.Time { return changed.Add(time.Hour) }
+	f.mirror.Now = func() time.Time { return changed.Add(time.Hour) }
 	if !reused() {
 		t.Error("copied an unchanged file again")
 	}
@@ -75,7 +75,7 @@ func TestACopyIsReusedOnlyWhileItIsSurelyCurrent(t *testing.T) {
 	must(t, os.Remove(f.path+".wal"))
 	wantFolder(t, f.share().dst, files{"": header + "2"})
 	wantFolder(t, earlier.dst, files{"": header + "1", ".wal": "wal"})
-	wantFolder(t, f.copyPath(f.path), files{"": header + "2"})
+	wantFolder(t, f.mirror.CopyPath(f.path), files{"": header + "2"})
 }
 
 func TestOnlyARealDatabaseIsLent(t *testing.T) {
@@ -127,7 +127,7 @@ func TestAFileSwappedInAfterOpeningIsNeitherLockedNorPlaced(t *testing.T) {
 
 	wantError(t, opened.lock(false), "being replaced")
 	dst := f.dst()
-	must(t, f.expose(t.Context(), opened, dst))
+	must(t, f.mirror.Show(t.Context(), opened.File, dst))
 	wantFolder(t, dst, files{"": header})
 }
 
@@ -135,7 +135,7 @@ func BenchmarkShare(b *testing.B) {
 	for name, mode := range map[string]os.FileMode{"link": 0o644, "kept copy": 0o600} {
 		b.Run(name, func(b *testing.B) {
 			f := newFixture(b)
-			f.now = func() time.Time { return time.Now().Add(time.Hour) }
+			f.mirror.Now = func() time.Time { return time.Now().Add(time.Hour) }
 			write(b, f.path, mode, files{"": header + string(make([]byte, 8<<20))})
 			dst := f.dst()
 			for b.Loop() {

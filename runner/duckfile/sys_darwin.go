@@ -18,10 +18,6 @@ func tryLock(f *os.File, exclusive bool) error {
 	return unix.Flock(fd(f), how|unix.LOCK_NB)
 }
 
-func clone(src *os.File, dst string) bool {
-	return unix.Fclonefileat(fd(src), unix.AT_FDCWD, dst, unix.CLONE_NOOWNERCOPY) == nil
-}
-
 func createUnnamed(*os.File) (*os.File, bool) { return nil, false }
 
 func linkUnnamed(*os.File, int, string) error { return errors.ErrUnsupported }

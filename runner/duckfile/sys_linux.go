@@ -17,10 +17,6 @@ func tryLock(f *os.File, exclusive bool) error {
 	return unix.FcntlFlock(f.Fd(), unix.F_OFD_SETLK, &lock)
 }
 
-// clone has nothing to add on Linux: copying between files uses
-// copy_file_range, which makes a reflink where the file system can.
-func clone(*os.File, string) bool { return false }
-
 func createUnnamed(dir *os.File) (*os.File, bool) {
 	f, err := openAt(dir, ".", unix.O_RDWR|unix.O_TMPFILE, 0o600)
 	return f, err == nil

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"syscall"
 
 	"github.com/dbtbox/dbtbox/internal/hostpath"
+	"github.com/dbtbox/dbtbox/runner/internal/lend"
+	"github.com/dbtbox/dbtbox/runner/internal/sensitive"
 )
 
 const maxWarnings = 20
@@ -21,9 +24,11 @@ type capture struct {
 	source  *Source
 	volume  volume
 	exclude []string             // folded host paths
+	outputs []string             // likewise
 	stamps  map[string]knownFile // by snapshot path
 
-	files    map[string]file // holds a reference to each blob; a queued file has none yet
+	files    map[string]file   // holds a reference to each blob; a queued file has none yet
+	listed   map[string]string // host paths of data files, by snapshot path
 	queue    []wanted
 	bytes    int64
 	visits   int
@@ -49,10 +54,13 @@ type wanted struct {
 }
 
 func (s *Source) newCapture(ctx context.Context, v volume, stamps map[string]knownFile) *capture {
-	c := &capture{ctx: ctx, source: s, volume: v, stamps: stamps, files: make(map[string]file, len(stamps))}
+	c := &capture{ctx: ctx, source: s, volume: v, stamps: stamps, files: make(map[string]file, len(stamps)), listed: map[string]string{}}
 	for _, p := range s.rules.Exclude {
 		inResolvedFolder := path.Join(hostpath.Follow(path.Dir(p)), path.Base(p))
-		c.exclude = append(c.exclude, fold(inResolvedFolder), fold(hostpath.Follow(p)))
+		c.exclude = append(c.exclude, sensitive.Fold(inResolvedFolder), sensitive.Fold(hostpath.Follow(p)))
+	}
+	for _, dir := range s.rules.OutputDirs {
+		c.outputs = append(c.outputs, sensitive.Fold(dir))
 	}
 	return c
 }
@@ -65,7 +73,10 @@ func (c *capture) finish(p Project, withData bool) *Snapshot {
 	files := c.files
 	c.files = nil
 	s := newSnapshot(c.source.store, files, p, c.report(), withData)
-	s.Omitted = c.omitted
+	s.Omitted, s.listed = c.omitted, c.listed
+	for _, at := range slices.Sorted(maps.Keys(c.listed)) {
+		s.Data = append(s.Data, lend.File{Name: at, Path: c.listed[at]})
+	}
 	return s
 }
 
@@ -88,7 +99,7 @@ func (c *capture) skip(at string, err error) error {
 		c.outside = append(c.outside, at)
 	}
 	for _, refusal := range []error{
-		errOutside, errWithheld, errSpecial, errLinkType, errName, errElsewhere,
+		errOutside, errWithheld, errOutput, errSpecial, errLinkType, errName, errElsewhere,
 		fs.ErrPermission, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.EINVAL,
 	} {
 		if errors.Is(err, refusal) {
@@ -131,7 +142,7 @@ func (c *capture) keep(w wanted, b *blob) {
 
 // admit judges a file by its content, where its name can't tell. It warns of one that somebody may miss.
 func (c *capture) admit(w wanted, b *blob) bool {
-	if w.kinds&kindYAML != 0 && (namedLikeProfiles(fold(w.name)) || namedLikeProfiles(fold(path.Base(w.at)))) {
+	if w.kinds&kindYAML != 0 && (sensitive.LikeProfiles(sensitive.Fold(w.name)) || sensitive.LikeProfiles(sensitive.Fold(path.Base(w.at)))) {
 		counts, safe := judgeProfiles(b)
 		if !safe {
 			c.warnings = append(c.warnings, leftOut(w.at, errProfiles))

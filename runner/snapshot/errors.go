@@ -22,6 +22,7 @@ var (
 var (
 	errOutside   = errors.New("it leads nowhere or outside the project; the operator can add its folder to `allow_dirs`")
 	errWithheld  = errors.New("secrets, hidden files, virtual environments and dbt's output never reach a job")
+	errOutput    = errors.New("it is in `output_dirs`, which hold only data")
 	errProfiles  = errors.New("under that name, only valid YAML that lists dbt resources and holds no profile reaches a job")
 	errSpecial   = errors.New("it is not a regular file")
 	errLinkType  = errors.New("it links to a file of a type that dbt does not read there")

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"path"
 	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/cases"
-	"golang.org/x/text/unicode/norm"
+	"github.com/dbtbox/dbtbox/runner/internal/sensitive"
 )
 
 const projectFile = "dbt_project.yml"
@@ -68,34 +66,13 @@ func kindsOf(name string) kinds {
 	return kindAny
 }
 
-// secret reports whether a folded name is withheld wherever it is found.
-func secret(name string) bool {
-	switch name {
-	case ".git", ".ssh", ".gnupg", ".aws", ".azure", ".config", ".dbt",
-		".venv", "venv", "site-packages", "__pycache__", "node_modules":
-		return true
-	}
-	if strings.HasPrefix(name, ".env") {
-		return true
-	}
-	switch name {
-	case "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519":
-		return true
-	}
-	switch path.Ext(name) {
-	case ".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keytab":
-		return true
-	}
-	return false
-}
-
 // traits are what the start of a file reveals. Names alone can't tell a service
 // account's key from a semantic model or from data: all three are JSON.
 type traits struct{ privateKey, semanticModel bool }
 
 func traitsOf(head []byte) traits {
 	return traits{
-		privateKey:    bytes.Contains(head, []byte("PRIVATE KEY-----")),
+		privateKey:    sensitive.HoldsKey(head),
 		semanticModel: bytes.Contains(head, []byte(`"semantic_model"`)),
 	}
 }
@@ -109,15 +86,4 @@ func (t traits) admit(k kinds) bool {
 		return false
 	}
 	return k&kindAny != 0 || t.semanticModel
-}
-
-// fold gives one spelling to all the names that a case-insensitive file system
-// takes for the same: macOS opens profiles.yml for "proﬁleſ.yml".
-func fold(name string) string {
-	for i := range len(name) {
-		if name[i] >= utf8.RuneSelf {
-			return norm.NFD.String(cases.Fold().String(name))
-		}
-	}
-	return strings.ToLower(name)
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
+
+	"github.com/dbtbox/dbtbox/runner/internal/sensitive"
 )
 
 // builtKinds are the files without which a build can differ from plain dbt's and still pass.
@@ -62,7 +64,7 @@ func (c *capture) hidesResource(s search, parent folder, name, at string) bool {
 			if c.hidesResource(s, f, e.Name, below) {
 				return true
 			}
-		} else if e.Name[0] != '.' && s.kinds&builtKinds&kindsOf(fold(e.Name)) != 0 && !c.ignored(s.scope, below, false) {
+		} else if e.Name[0] != '.' && s.kinds&builtKinds&kindsOf(sensitive.Fold(e.Name)) != 0 && !c.ignored(s.scope, below, false) {
 			return true
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/dbtbox/dbtbox/internal/hostpath"
+	"github.com/dbtbox/dbtbox/runner/internal/sensitive"
 )
 
 // addPackages gathers each installed package by its own dbt_project.yml. dbt
@@ -143,7 +144,7 @@ func (s *Source) CaptureDeps(ctx context.Context) (Deps, error) {
 	}
 
 	// Packages there could never be read, and could be taken for another program's files.
-	if slices.ContainsFunc(strings.Split(fold(p.PackagesPath), "/"), func(name string) bool { return secret(name) || namedLikeProfiles(name) }) {
+	if slices.ContainsFunc(strings.Split(sensitive.Fold(p.PackagesPath), "/"), func(name string) bool { return sensitive.Name(name) || sensitive.LikeProfiles(name) }) {
 		return Deps{}, packageError(p.PackagesPath, errWithheld)
 	}
 

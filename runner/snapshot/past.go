@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/dbtbox/dbtbox/internal/hostpath"
+	"github.com/dbtbox/dbtbox/runner/internal/sensitive"
 )
 
 // keptVersions is how many past versions a source remembers.
@@ -49,6 +50,9 @@ func (s *Source) CaptureVersion(ctx context.Context, v Version, current *Snapsho
 				return nil, err
 			}
 		}
+	}
+	if err := m.markChangedData(v, own, current); err != nil {
+		return nil, err
 	}
 	resources := own.Project.resources()
 	for at, f := range current.files {
@@ -105,7 +109,7 @@ func (m merge) add(at string, f file) error {
 // parsed reports whether dbt would take the file at for a resource.
 func parsed(resources map[string]kinds, at string) bool {
 	for dir, k := range resources {
-		if (dir == "." || hostpath.Within(dir, at)) && k&kindsOf(fold(path.Base(at))) != 0 {
+		if (dir == "." || hostpath.Within(sensitive.Fold(dir), sensitive.Fold(at))) && k&kindsOf(sensitive.Fold(path.Base(at))) != 0 {
 			return true
 		}
 	}

@@ -21,11 +21,6 @@ var (
 	typeKey    = regexp.MustCompile(`\btype["']?\s*:`)
 )
 
-// namedLikeProfiles reports whether a name is that of dbt's profiles, or of a copy of them.
-func namedLikeProfiles(folded string) bool {
-	return strings.HasPrefix(folded, "profiles.yml") || strings.HasPrefix(folded, "profiles.yaml")
-}
-
 // judgeProfiles tells dbt's logins from the properties of, say, a model called profiles. It reports
 // whether the file would count for dbt, by declaring something or by being invalid, and whether a job
 // may see it.

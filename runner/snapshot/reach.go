@@ -8,6 +8,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 
 	"github.com/dbtbox/dbtbox/internal/hostpath"
+	"github.com/dbtbox/dbtbox/runner/internal/sensitive"
 )
 
 // A scope is one dbt project being read: the root project or a package.
@@ -26,15 +27,15 @@ type scope struct {
 // k has the kinds that a file is wanted as: YAML that is named like dbt's profiles
 // passes here, and keep judges its content.
 func (c *capture) withheld(sc *scope, dir, name string, k kinds) bool {
-	folded := fold(name)
-	if secret(folded) || k&kindYAML == 0 && namedLikeProfiles(folded) {
+	folded := sensitive.Fold(name)
+	if sensitive.Name(folded) || k&kindYAML == 0 && sensitive.LikeProfiles(folded) {
 		return true
 	}
 	if name[0] == '.' && name != ".dbtignore" && !hostpath.Within(path.Join(dir, name), sc.named) {
 		return true
 	}
 	is := func(p string) bool {
-		return strings.HasSuffix(p, folded) && p == fold(path.Join(dir, name))
+		return strings.HasSuffix(p, folded) && p == sensitive.Fold(path.Join(dir, name))
 	}
 	return slices.ContainsFunc(c.exclude, is) || slices.ContainsFunc(sc.generated, is)
 }
@@ -44,8 +45,11 @@ func (c *capture) enter(sc *scope, parent folder, dir, name string) (folder, err
 	if c.withheld(sc, dir, name, 0) {
 		return nil, errWithheld
 	}
+	if len(c.outputs) > 0 && slices.Contains(c.outputs, sensitive.Fold(path.Join(dir, name))) {
+		return nil, errOutput
+	}
 	// These are dbt's output only at a project's top; models/logs holds models.
-	if folded := fold(name); folded == "target" || folded == "logs" {
+	if folded := sensitive.Fold(name); folded == "target" || folded == "logs" {
 		if dir == c.source.root || holds(parent, projectFile) {
 			return nil, errWithheld
 		}

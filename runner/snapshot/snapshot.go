@@ -18,7 +18,10 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/dbtbox/dbtbox/internal/hostpath"
 	"github.com/dbtbox/dbtbox/runner/internal/box"
+	"github.com/dbtbox/dbtbox/runner/internal/lend"
+	"github.com/dbtbox/dbtbox/runner/internal/sensitive"
 )
 
 // hashVersion keeps hashes made under different rules from matching.
@@ -36,9 +39,15 @@ type Snapshot struct {
 	Warnings []string // what was left out and why; they name no host path
 	Omitted  []string // the paths left out that plain dbt would parse, sorted
 
+	// Data are the files that Rules.ListData left where they are, sorted. Hash does not cover them.
+	Data []lend.File
+	// Parses reports whether dbt would take a file at a path in the project for a part of it.
+	Parses func(path string) bool
+
 	forBoxes
 	store    *Store
 	files    map[string]file
+	listed   map[string]string
 	withData bool
 	refs     atomic.Int64
 }
@@ -69,6 +78,10 @@ func newSnapshot(store *Store, files map[string]file, project Project, warnings 
 	}
 	s.Hash = hex.EncodeToString(sum.Sum(nil))
 	s.forBoxes = box.NewTree(s.Files, func(path string) string { return files[path].blob.path })
+	resources := project.resources()
+	s.Parses = func(at string) bool {
+		return parsed(resources, at) || hostpath.Within(sensitive.Fold(project.PackagesPath), sensitive.Fold(at))
+	}
 	s.refs.Store(1)
 	return s
 }

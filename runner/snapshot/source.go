@@ -26,6 +26,11 @@ type Rules struct {
 	// DataDirs are folders, absolute or relative to the project, whose every
 	// regular file is included, bar secrets. Any outside the project is ignored.
 	DataDirs []string
+	// ListData leaves data files where they are: a snapshot names them in Data, and neither
+	// reads them nor counts their size.
+	ListData bool
+	// OutputDirs are absolute paths of folders that builds write to. None of their files is included.
+	OutputDirs []string
 	// Exclude are absolute paths of files and folders that are never copied.
 	Exclude []string
 	// MaxFiles and MaxBytes limit a snapshot. Zero means 100,000 files and 1 GiB.
@@ -129,7 +134,8 @@ func (s *Source) Capture(ctx context.Context, withData bool) (*Snapshot, error) 
 	c.omitted = slices.Compact(slices.Sorted(slices.Values(c.omitted)))
 
 	last := s.latest[withData]
-	if last == nil || !maps.Equal(last.files, c.files) || !slices.Equal(last.Omitted, c.omitted) ||
+	if last == nil || !maps.Equal(last.files, c.files) || !maps.Equal(last.listed, c.listed) ||
+		!slices.Equal(last.Omitted, c.omitted) ||
 		!slices.Equal(last.Warnings, c.report()) || !reflect.DeepEqual(last.Project, p) {
 		s.remember(c.finish(p, withData))
 	}

@@ -14,11 +14,13 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/dbtbox/dbtbox/runner/internal/sensitive"
 )
 
 // headSize is how much of a file is held in memory. A file that fits is
 // written only if its content is new.
-const headSize = 256 << 10
+const headSize = sensitive.HeadSize
 
 var heads = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dbtbox/dbtbox/internal/hostpath"
+	"github.com/dbtbox/dbtbox/runner/internal/sensitive"
 )
 
 const (
@@ -33,7 +34,7 @@ func isLink(mode fs.FileMode) bool { return mode&fs.ModeSymlink != 0 }
 // addResources gathers what dbt reads in a project's resource paths.
 func (c *capture) addResources(sc *scope, p Project) error {
 	for _, out := range []string{p.TargetPath, p.LogPath, p.PackagesPath} {
-		sc.generated = append(sc.generated, fold(path.Join(sc.dir, out)))
+		sc.generated = append(sc.generated, sensitive.Fold(path.Join(sc.dir, out)))
 	}
 	for rel, k := range p.resources() {
 		if !filepath.IsLocal(rel) {
@@ -110,7 +111,7 @@ func (c *capture) walk(s search, f folder, dir, at string) error {
 		prefix = ""
 	}
 	for _, e := range entries {
-		k := s.kinds & kindsOf(fold(e.Name))
+		k := s.kinds & kindsOf(sensitive.Fold(e.Name))
 		switch {
 		case e.Type.IsDir():
 			err = c.descend(s, f, dir, e.Name, prefix+e.Name)
@@ -141,9 +142,9 @@ func (c *capture) visit(at string, entries int) error {
 
 func (c *capture) descend(s search, parent folder, dir, name, at string) error {
 	child, err := c.enter(s.scope, parent, dir, name)
-	if errors.Is(err, errWithheld) && c.hidesResource(s, parent, name, at) {
+	if (errors.Is(err, errWithheld) || errors.Is(err, errOutput)) && c.hidesResource(s, parent, name, at) {
 		c.omitted = append(c.omitted, at)
-	} else if errors.Is(err, errWithheld) && (s.kinds&dataKinds != 0 || name == "__pycache__") {
+	} else if errors.Is(err, errOutput) || errors.Is(err, errWithheld) && (s.kinds&dataKinds != 0 || name == "__pycache__") {
 		return nil // every project has such folders, and nobody misses them
 	}
 	if err != nil {
@@ -156,7 +157,7 @@ func (c *capture) descend(s search, parent folder, dir, name, at string) error {
 // addLink treats a link as dbt does: a linked file is read, and a linked folder
 // is not searched for resources. It is for data, as the warehouse would open it.
 func (c *capture) addLink(s search, dir, name, at string) error {
-	k := s.kinds & kindsOf(fold(name))
+	k := s.kinds & kindsOf(sensitive.Fold(name))
 	if c.withheld(s.scope, dir, name, k) {
 		if k&builtKinds != 0 {
 			return c.skipFile(s.scope, at, k, errWithheld)
@@ -193,7 +194,7 @@ func (c *capture) addTarget(sc *scope, target, at string, k kinds) error {
 		return c.skipFile(sc, at, k, err)
 	}
 	defer f.close()
-	as := c.narrow(k, target) & kindsOf(fold(name))
+	as := c.narrow(k, target) & kindsOf(sensitive.Fold(name))
 	if as == 0 && name != ".dbtignore" {
 		return c.skipFile(sc, at, k, errLinkType)
 	}
@@ -218,7 +219,9 @@ func (c *capture) addFile(f folder, w wanted) error {
 	if !mode.IsRegular() {
 		return c.skipFile(w.scope, w.at, w.kinds, errSpecial)
 	}
-	if known, ok := c.stamps[w.at]; ok && known.stamp == st && c.source.store.retain(known.blob) {
+	if c.source.rules.ListData && w.kinds&^dataKinds == 0 {
+		c.listed[w.at] = path.Join(w.dir, w.name)
+	} else if known, ok := c.stamps[w.at]; ok && known.stamp == st && c.source.store.retain(known.blob) {
 		c.keep(w, known.blob)
 	} else {
 		w.size = st.size
@@ -226,5 +229,5 @@ func (c *capture) addFile(f folder, w wanted) error {
 		c.files[w.at] = file{}
 		c.queue = append(c.queue, w)
 	}
-	return c.source.checkLimits(len(c.files), c.bytes, w.at)
+	return c.source.checkLimits(len(c.files)+len(c.listed), c.bytes, w.at)
 }

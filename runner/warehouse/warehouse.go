@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"path/filepath"
 	"time"
 
 	"github.com/dbtbox/dbtbox/config"
@@ -16,6 +17,7 @@ import (
 	"github.com/dbtbox/dbtbox/runner/internal/connector"
 	"github.com/dbtbox/dbtbox/runner/internal/grant"
 	"github.com/dbtbox/dbtbox/runner/internal/identity"
+	"github.com/dbtbox/dbtbox/runner/internal/lend"
 	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/internal/untrusted"
 	inner "github.com/dbtbox/dbtbox/runner/internal/warehouse"
@@ -92,7 +94,8 @@ func New(target *profile.Target, opts Options) Warehouse {
 	g.Box.Limits.Memory, g.Timeout = opts.Memory, opts.Timeout
 	g.Connect = false // a connector needs a runner
 
-	w := inner.New(target, inner.Options{Grant: g, Config: opts.Config, Lender: opts.Lender})
+	files := inner.Files{Mirror: &lend.Mirror{Dir: filepath.Join(cfg.StateDir, "modules"), Now: time.Now}}
+	w := inner.New(target, inner.Options{Grant: g, Config: opts.Config, Lender: opts.Lender, Files: files})
 	if auditor, ok := w.(Auditor); ok {
 		return struct {
 			forward

@@ -139,7 +139,7 @@ func (l *Launcher) Start(ctx context.Context, spec Spec) (*Worker, error) {
 	l.once.Do(func() { l.parses = parsecache.New(l.Cache, l.Log) })
 	g := grant.Grant{
 		Write: spec.Write, Reuse: !spec.Write, Services: ^protocol.Services(0), MemorySetting: "limits.memory",
-		Box: box.Spec{Spec: spec.Spec, Links: map[string]string{}},
+		Project: grant.ProjectFolder, Box: box.Spec{Spec: spec.Spec, Links: map[string]string{}},
 	}
 	if spec.Write {
 		g.Box.Outputs, g.MemorySetting = []string{grant.TargetFolder, grant.SpillFolder}, "limits.execution_memory"

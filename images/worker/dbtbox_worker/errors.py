@@ -34,6 +34,7 @@ _NOT_BUILT = r"(Table|Schema) with name .* does not exist|(relation|schema) \S+ 
 
 _OURS = re.compile(
     rf"{_READ_ONLY}|dbtbox (refused|stopped|could not)|READ_ONLY job|No files found that match"
+    r"|Failed to download extension|\.duckdb_extension\" not found"
     r"|permission denied|insufficient.(privileges|permissions)|access denied|not authorized"
     r"|Env var required but not provided",
     re.IGNORECASE,
@@ -89,10 +90,28 @@ _ADVICE = (
         "put a token in a variable that egress.package_secrets names.",
     ),
     (
+        r'Failed to download extension|\.duckdb_extension" not found|exists in the \w+ extension',
+        "dbt_error",
+        "A job can't download a DuckDB extension. The operator can add it to "
+        "image.duckdb_extensions, a community extension as community/NAME.",
+    ),
+    (
+        r"Unable to import module|No module named",
+        "dbt_error",
+        "The operator can add its package to image.packages. A module of your own belongs in a "
+        "folder of the profile's module_paths.",
+    ),
+    (
+        r'Cannot open file ".*": Permission denied|Permission denied: ',
+        "dbt_error",
+        "A data file that dbtbox has to copy reaches a job only if a quoted path or pattern names "
+        "it. A build writes files only in output_dirs.",
+    ),
+    (
         r"No files found that match the pattern",
         "dbt_error",
         "A job sees the project's CSV and Parquet files. Other data must be in a folder that "
-        "the operator lists in data_dirs.",
+        "the operator lists in data_dirs or output_dirs.",
     ),
 )
 
@@ -109,9 +128,19 @@ _EXECUTION_ADVICE = (
         "The job ran out of memory. Use fewer --threads, or raise limits.execution_memory.",
     ),
     (
-        r"read-only file system",
+        r"read-only file system|Failed to create directory|non-existent directory"
+        r'|Cannot open file ".*": (No such file|it would vanish)',
         "dbt_error",
-        "A job can write only to its warehouse. The project and data_dirs are read-only.",
+        "A build writes files only in folders that the operator lists in output_dirs, or in those "
+        "that exist below them. The project's own folder can't be one: set external_root or "
+        "location to another.",
+    ),
+    (
+        r"in storage versions? (prior to|before)",
+        "dbt_error",
+        "dbtbox makes a DuckDB file in an old format, for other programs' sake, and never raises "
+        "it. Put storage_compatibility_version: latest in the profile's config_options, and build "
+        "a new file.",
     ),
     (_READ_ONLY, "dbt_error", "The target's own settings or role make it read-only."),
     (

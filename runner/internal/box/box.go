@@ -31,6 +31,14 @@ type Spec struct {
 	Links map[string]string
 	// Outputs are the folders in WritableDir that the box may write. With none, it has no WritableDir.
 	Outputs []string
+	Views   []View
+}
+
+// A View shows one of a box's folders at another path too. It is writable if the folder is among
+// the outputs. Any other is read-only, and is made if need be.
+type View struct {
+	Folder string
+	Path   string // absolute
 }
 
 // A Box is a running program and its files. Only Intact may be called while another call is under way.

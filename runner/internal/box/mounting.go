@@ -7,6 +7,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/sandbox"
@@ -85,6 +87,16 @@ func (m *mounted) makeFolders(spec *Spec) error {
 	for _, output := range spec.Outputs {
 		dir := filepath.Join(m.folders.Writable, output)
 		err = errors.Join(err, made.add(dir), os.Chmod(dir, 0o777))
+	}
+	for _, view := range spec.Views {
+		mount := sandbox.Mount{Source: filepath.Join(m.folders.ReadOnly, view.Folder), Target: view.Path}
+		if slices.Contains(spec.Outputs, view.Folder) {
+			mount.Source, mount.Writable = filepath.Join(m.folders.Writable, view.Folder), true
+		}
+		mounts, err = append(mounts, mount), errors.Join(err, made.add(mount.Source))
+		if inside, ok := strings.CutPrefix(view.Path, ReadOnlyDir+"/"); ok { // the engine can't make it there
+			err = errors.Join(err, made.add(filepath.Join(m.folders.ReadOnly, inside)))
+		}
 	}
 	spec.Mounts = append(mounts, spec.Mounts...)
 	return err

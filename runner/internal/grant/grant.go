@@ -7,8 +7,6 @@ package grant
 
 import (
 	"cmp"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -24,7 +22,8 @@ import (
 
 // A box's folders.
 const (
-	// ProjectFolder is two levels down so that its neighbours can't collide with our own names.
+	// ProjectFolder is for a project with no neighbours. It is two levels down so that those can't
+	// collide with our own names.
 	ProjectFolder = "work/project"
 	// TargetFolder is for dbt's artifacts, and SpillFolder for what DuckDB can't hold in memory.
 	TargetFolder = "target"
@@ -52,6 +51,8 @@ type Request struct {
 	Project string // its folder
 	// DataDirs have a type that no path in a project can have.
 	DataDirs []hostpath.Operator
+	// OutputDirs are in the project, or in none.
+	OutputDirs []string
 
 	// Target is the one that the caller asked for, if any.
 	Target string
@@ -85,6 +86,9 @@ type Grant struct {
 	Timeout time.Duration
 	// MemorySetting is the key that sets the container's memory.
 	MemorySetting string
+	// Project is the project's folder in the box.
+	Project string
+	Outputs []Output
 	// Box lacks an image and an owner.
 	Box box.Spec
 }
@@ -128,11 +132,11 @@ func For(r Request) (Grant, error) {
 			WithHint("The operator can add it to the setting `targets`.")
 	}
 	g.Services = protocol.Warehouse | protocol.Cache
-	g.Box.Mounts, g.Box.Links = dataMounts(r)
+	g.layOut(r, r.Purpose == Build)
 
 	if r.Purpose == Build {
 		g.Write, g.Login = true, true
-		g.Box.Outputs = []string{TargetFolder, SpillFolder}
+		g.Box.Outputs = append(g.Box.Outputs, TargetFolder, SpillFolder)
 		return g, nil
 	}
 	if g.Target == usual && slices.Contains(r.Targets, reader) {
@@ -150,7 +154,7 @@ func For(r Request) (Grant, error) {
 
 // ParseOnly returns the grant of a container that only parses the project for another target.
 func (g Grant) ParseOnly(target string) Grant {
-	return Grant{Target: target, Services: protocol.Cache, Timeout: g.Timeout, MemorySetting: g.MemorySetting, Box: g.Box}
+	return Grant{Target: target, Services: protocol.Cache, Timeout: g.Timeout, MemorySetting: g.MemorySetting, Project: g.Project, Box: g.Box}
 }
 
 // Timeout is the grant's time limit, which begins to run before the profile is read.
@@ -159,18 +163,4 @@ func Timeout(cfg *config.Config, purpose Purpose) time.Duration {
 		return cmp.Or(cfg.Timeout, 5*time.Minute)
 	}
 	return cmp.Or(cfg.Timeout, 24*time.Hour)
-}
-
-// dataMounts shows the operator's data folders at their own paths. They may be too large to copy.
-func dataMounts(r Request) (mounts []sandbox.Mount, links map[string]string) {
-	links = map[string]string{}
-	for _, data := range r.DataDirs {
-		dir := data.String()
-		mounts = append(mounts, sandbox.Mount{Source: dir, Target: dir})
-		beside := path.Join(path.Dir(ProjectFolder), filepath.Base(dir))
-		if filepath.Dir(dir) == filepath.Dir(r.Project) && beside != ProjectFolder {
-			links[beside] = dir // for ../data
-		}
-	}
-	return mounts, links
 }

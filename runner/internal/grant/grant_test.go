@@ -31,11 +31,11 @@ func TestAGrantIsExactlyThis(t *testing.T) {
 		}
 	}
 	read := Grant{
-		Target: "dev", Services: protocol.Warehouse | protocol.Cache, Reuse: true,
+		Project: "work/shop", Target: "dev", Services: protocol.Warehouse | protocol.Cache, Reuse: true,
 		Timeout: 5 * time.Minute, MemorySetting: "limits.memory", Box: spec(1),
 	}
 	build := Grant{
-		Target: "dev", Write: true, Login: true, Services: protocol.Warehouse | protocol.Cache,
+		Project: "work/shop", Target: "dev", Write: true, Login: true, Services: protocol.Warehouse | protocol.Cache,
 		Timeout: 24 * time.Hour, MemorySetting: "limits.execution_memory", Box: spec(2),
 	}
 	build.Box.Outputs = []string{"target", "spill"}
@@ -104,7 +104,7 @@ func TestAParseForAnotherTargetGetsNoWayToAWarehouse(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		want := Grant{Target: "prod", Services: protocol.Cache, Timeout: own.Timeout, MemorySetting: own.MemorySetting, Box: own.Box}
+		want := Grant{Target: "prod", Services: protocol.Cache, Timeout: own.Timeout, MemorySetting: own.MemorySetting, Project: own.Project, Box: own.Box}
 		if diff := cmp.Diff(want, own.ParseOnly("prod")); diff != "" {
 			t.Errorf("-want +got:\n%s", diff)
 		}

@@ -70,7 +70,7 @@ func (p *Project) Plan(ctx context.Context, purpose grant.Purpose, choice Choice
 	}
 	plan := &Plan{lookup: lookup}
 	plan.Grant, err = grant.For(grant.Request{
-		Config: p.cfg, Purpose: purpose, Project: p.Dir, DataDirs: p.dataDirs,
+		Config: p.cfg, Purpose: purpose, Project: p.Dir, DataDirs: p.dataDirs, OutputDirs: p.outputDirs,
 		Target: choice.Target, OwnTarget: choice.OwnTarget, DefaultTarget: prof.DefaultTarget, Targets: prof.Targets(),
 	})
 	if err != nil {
@@ -105,10 +105,16 @@ func (p *Project) Plan(ctx context.Context, purpose grant.Purpose, choice Choice
 	}
 	plan.Claim = claim
 	warnings = slices.Concat(warnings, snap.Warnings, plan.Target.Warnings)
-	plan.Warehouse = warehouse.New(plan.Target, warehouse.Options{Grant: plan.Grant, Config: p.cfg, Lender: claim.Lender})
+	plan.Warehouse = warehouse.New(plan.Target, warehouse.Options{
+		Grant: plan.Grant, Config: p.cfg, Lender: claim.Lender,
+		Files: warehouse.Files{Dir: p.Dir, Data: snap.Data, Mirror: claim.Mirror, Parses: snap.Parses},
+	})
+	if db := plan.Target.DuckDB; db != nil && db.Withheld != "" && !plan.Grant.Login {
+		warnings = append(warnings, db.Withheld)
+	}
 	setup := plan.Warehouse.Setup()
 	setup.Write = plan.Grant.Write // it is in the key, so no parse crosses from a read to a build
-	plan.Input, err = parsecache.NewInput(plan.Image.Tag(), p.Dir, snap, protocol.Setup{
+	plan.Input, err = parsecache.NewInput(plan.Image.Tag(), p.placed(plan.Grant), snap, protocol.Setup{
 		Profile: prof.Name, Target: plan.Target.Name, Vars: choice.Vars, Options: choice.Options, Env: p.cfg.JobEnviron(), Warehouse: setup,
 	})
 	if err == nil && plan.Grant.Write {

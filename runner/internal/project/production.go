@@ -37,7 +37,7 @@ func (p *Project) ProductionPlan(own *Plan, snap *snapshot.Snapshot) (*Plan, err
 	plan.Warehouse = warehouse.New(target, warehouse.Options{Grant: plan.Grant, Config: p.cfg, Lender: own.Claim.Lender})
 	setup := own.Setup
 	setup.Target, setup.Warehouse = target.Name, plan.Warehouse.Setup()
-	if plan.Input, err = parsecache.NewInput(plan.Image.Tag(), p.Dir, snap, setup); err != nil {
+	if plan.Input, err = parsecache.NewInput(plan.Image.Tag(), p.placed(plan.Grant), snap, setup); err != nil {
 		return nil, err
 	}
 	snap.Retain()

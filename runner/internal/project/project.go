@@ -17,6 +17,7 @@ import (
 	"github.com/dbtbox/dbtbox/config/profile"
 	"github.com/dbtbox/dbtbox/internal/hostpath"
 	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/grant"
 	"github.com/dbtbox/dbtbox/runner/internal/state"
 	"github.com/dbtbox/dbtbox/runner/snapshot"
 )
@@ -25,9 +26,10 @@ import (
 type Project struct {
 	Dir string
 
-	cfg      *config.Config
-	state    *state.Folder
-	dataDirs []hostpath.Operator
+	cfg        *config.Config
+	state      *state.Folder
+	dataDirs   []hostpath.Operator
+	outputDirs []string
 
 	saved atomic.Pointer[savedRelations]
 
@@ -47,8 +49,16 @@ func New(cfg *config.Config, folder *state.Folder, dir string) *Project {
 			p.dataDirs = append(p.dataDirs, own)
 		}
 	}
+	for _, output := range cfg.OutputDirs {
+		if hostpath.Within(dir, output) || !served.Hold(output) {
+			p.outputDirs = append(p.outputDirs, output)
+		}
+	}
 	return p
 }
+
+// placed names the project and its folder in a box, both of which a parse depends on.
+func (p *Project) placed(g grant.Grant) string { return p.Dir + "\x00" + g.Project }
 
 // IsNamed reports whether name is the project's path, or the last parts of it.
 func (p *Project) IsNamed(name string) bool {
@@ -78,7 +88,7 @@ func (p *Project) Source() (*snapshot.Source, *state.Claim, error) {
 func (p *Project) rules() snapshot.Rules {
 	cfg := p.cfg
 	rules := snapshot.Rules{
-		AllowDirs: cfg.AllowDirs, DataDirs: cfg.DataDirs, Env: cfg.JobEnv,
+		AllowDirs: cfg.AllowDirs, DataDirs: cfg.DataDirs, OutputDirs: cfg.OutputDirs, ListData: true, Env: cfg.JobEnv,
 		MaxFiles: cfg.Limits.SnapshotFiles, MaxBytes: int64(cfg.Limits.SnapshotBytes),
 	}
 	for _, path := range []string{cfg.StateDir, cfg.File, cfg.EnvFile} {

@@ -12,9 +12,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/dbtbox/dbtbox/runner/duckfile"
 	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/lend"
 	"github.com/dbtbox/dbtbox/runner/owner"
 	"github.com/dbtbox/dbtbox/runner/snapshot"
 )
@@ -33,6 +35,7 @@ type Claim struct {
 	*owner.Owner
 	Blobs  *snapshot.Store
 	Lender *duckfile.Lender
+	Mirror *lend.Mirror
 
 	blobDir string
 	damaged atomic.Bool // a file that should be in it was not
@@ -52,6 +55,7 @@ func newClaim(dir string) (*Claim, error) {
 	c := &Claim{
 		Owner: me, blobDir: filepath.Join(me.Dir, "blobs"),
 		Lender: duckfile.NewLender(filepath.Join(me.Dir, "duckdb"), filepath.Join(dir, "locks")),
+		Mirror: &lend.Mirror{Dir: filepath.Join(me.Dir, "data"), Now: time.Now},
 	}
 	if c.Blobs, err = snapshot.NewStore(c.blobDir); err != nil {
 		return nil, errors.Join(err, me.Close())

@@ -2,20 +2,12 @@ package warehouse
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"net"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/dbtbox/dbtbox/config/profile"
-	"github.com/dbtbox/dbtbox/runner/duckfile"
-	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/internal/box"
 	"github.com/dbtbox/dbtbox/runner/internal/grant"
 	"github.com/dbtbox/dbtbox/runner/internal/protocol"
@@ -23,17 +15,18 @@ import (
 )
 
 const (
-	// lockWait is how long a job waits for another program to let go of a database.
-	lockWait = 3 * time.Second
 	// extensionDir is where the image has DuckDB's extensions.
 	extensionDir = "/opt/dbtbox/duckdb_extensions"
 	inMemory     = ":memory:"
 )
 
+// A duckDB is a target's files on this host, and its login if the job is to use one.
 type duckDB struct {
+	opts   Options
+	local  *profile.DuckDB
+	remote *remote
 	setup  protocol.WarehouseSetup
 	files  []duckFile
-	lender *duckfile.Lender
 }
 
 // A duckFile is a database on the host, and its place below a container's folder.
@@ -43,32 +36,66 @@ type duckFile struct {
 }
 
 func newDuckDB(target *profile.Target, opts Options) *duckDB {
-	d := &duckDB{lender: opts.Lender}
-	db := target.DuckDB
-	fields := map[string]any{"path": d.place(db.Path, db.FileName, opts.Write)}
+	d := &duckDB{opts: opts, local: target.DuckDB}
+	login, placed := target.Remote, map[string]any{}
+	if login != nil {
+		d.local = login.Local
+	} else if opts.Login {
+		login = d.local.Remote
+	}
+	if target.Remote == nil || d.local.Path != "" {
+		placed["path"] = d.place(d.local.Path, d.local.FileName, opts.Write)
+	}
+	d.placeRest(placed)
+	// Locks are taken in one order, so that two jobs can't each hold what the other waits for.
+	slices.SortFunc(d.files, func(a, b duckFile) int { return cmp.Compare(a.host, b.host) })
 
-	var attach []any
-	for _, a := range db.Attach {
-		write := opts.Write && !a.ReadOnly
-		attach = append(attach, with(a.Fields, map[string]any{
-			"path":      d.place(a.Path, a.FileName, write),
-			"read_only": !write && a.Path != "", // DuckDB refuses a read-only database in memory
-		}))
+	d.setup = protocol.WarehouseSetup{Kind: "duckdb", Write: opts.Write, Profile: d.fit(target.Public, placed)}
+	if target.Remote != nil { // its placeholder names the catalogue until the job logs in
+		d.setup.Profile["path"] = target.Public["path"]
+	}
+	if login != nil {
+		d.setup.Kind = "remote"
+		whole := *target
+		whole.Remote = login
+		d.remote = &remote{target: &whole, opts: opts, fit: func(entry map[string]any) map[string]any { return d.fit(entry, placed) }}
+	}
+	return d
+}
+
+// placeRest gives fields the container's paths of the attachments and the modules.
+func (d *duckDB) placeRest(fields map[string]any) {
+	var attach, modules []any
+	for _, a := range d.local.Attach {
+		write := d.opts.Write && !a.ReadOnly
+		at := cmp.Or(a.Address, d.place(a.Path, a.FileName, write))
+		// DuckDB refuses a read-only database in memory.
+		attach = append(attach, with(a.Fields, map[string]any{"path": at, "read_only": !write && at != inMemory}))
+	}
+	for n := range d.local.ModulePaths {
+		modules = append(modules, path.Join(box.ReadOnlyDir, d.moduleFolder(n)))
 	}
 	if attach != nil {
 		fields["attach"] = attach
 	}
+	if modules != nil {
+		fields["module_paths"] = modules
+	}
+}
 
-	options := duckOptions(target.Public, opts)
-	if !opts.Write && db.Path != "" {
+// fit returns a profile entry for the container. The entry's own attachments are those that need a login.
+func (d *duckDB) fit(entry, placed map[string]any) map[string]any {
+	fields := with(entry, placed)
+	if afar, ok := entry["attach"].([]any); ok {
+		local, _ := placed["attach"].([]any)
+		fields["attach"] = slices.Concat(local, afar)
+	}
+	options := duckOptions(entry, d.opts)
+	if !d.opts.Write && d.local.Path != "" {
 		options["access_mode"] = "read_only"
 	}
 	fields["config_options"] = options
-
-	d.setup = protocol.WarehouseSetup{Kind: "duckdb", Write: opts.Write, Profile: with(target.Public, fields)}
-	// Locks are taken in one order, so that two jobs can't each hold what the other waits for.
-	slices.SortFunc(d.files, func(a, b duckFile) int { return cmp.Compare(a.host, b.host) })
-	return d
+	return fields
 }
 
 // duckOptions fits a profile entry's config_options to the container.
@@ -108,75 +135,9 @@ func (d *duckDB) Setup() protocol.WarehouseSetup { return d.setup }
 func (d *duckDB) Warm() {}
 
 func (d *duckDB) Enforcement() string {
+	if d.remote != nil {
+		return d.remote.Enforcement()
+	}
 	return "The database is on a read-only mount, and DuckDB opens it with access_mode read_only. " +
 		"The container has no network and no credentials."
-}
-
-func (d *duckDB) Open(ctx context.Context, job Job) (Access, error) {
-	folders, err := job.Folders()
-	if err != nil {
-		return nil, err
-	}
-	access := &duckAccess{}
-	for _, f := range d.files {
-		loan, err := d.borrow(ctx, f, folders)
-		if err != nil {
-			return nil, errors.Join(duckFault(err), access.Close())
-		}
-		access.loans = append(access.loans, loan)
-		if f.write {
-			access.written = append(access.written, loan)
-		}
-	}
-	return access, nil
-}
-
-func (d *duckDB) borrow(ctx context.Context, f duckFile, folders box.Folders) (*duckfile.Loan, error) {
-	root, lend, mode := folders.ReadOnly, d.lender.Share, os.FileMode(0o755)
-	if f.write {
-		root, lend, mode = folders.Writable, d.lender.Checkout, 0o777
-	}
-	if err := mkdirs(root, filepath.Dir(f.place), mode); err != nil {
-		return nil, err
-	}
-	return lend(ctx, f.host, filepath.Join(root, f.place), lockWait)
-}
-
-// mkdirs makes rel below root, with this mode on its last part whatever the umask.
-func mkdirs(root, rel string, mode os.FileMode) error {
-	dir := filepath.Join(root, rel)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	return errors.Join(os.Chmod(filepath.Dir(dir), 0o755), os.Chmod(dir, mode))
-}
-
-func duckFault(err error) error {
-	if errors.Is(err, duckfile.ErrBusy) {
-		return fault.Wrap(fault.Busy, err).WithHint("DuckDB allows one writer or many readers. Try again when the other program is done.")
-	}
-	return fault.Wrap(fault.Unavailable, err)
-}
-
-type duckAccess struct {
-	loans, written []*duckfile.Loan
-}
-
-func (*duckAccess) Serve(context.Context, string, net.Conn) {}
-func (*duckAccess) Fault() error                            { return nil }
-
-func (a *duckAccess) Commit() error {
-	for _, loan := range a.written {
-		if err := loan.Commit(); err != nil {
-			return duckFault(fmt.Errorf("the job's changes could not be saved: %w", err))
-		}
-	}
-	return nil
-}
-
-func (a *duckAccess) Close() (err error) {
-	for _, loan := range a.loans {
-		err = errors.Join(err, loan.Close())
-	}
-	return err
 }

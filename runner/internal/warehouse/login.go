@@ -40,12 +40,12 @@ func (r *remote) logIn(keeper *identity.Keeper, kind identity.Holder) (*login, e
 		return nil, fault.New(fault.Unavailable, "The file in egress.ca_bundle can't be used.").Because(err)
 	}
 	fields := l.Fields
-	if r.target.Type == "duckdb" {
-		fields = with(fields, map[string]any{"config_options": duckOptions(fields, r.opts)})
+	if r.fit != nil {
+		fields = r.fit(fields)
 	}
 	_, resumes := l.Source.(identity.Resumer)
 	l.message, err = json.Marshal(map[string]any{
-		"profile": fields, "key_dir": keyDir, "keys": l.Files, "hosts": l.Hosts, "from_host": l.Source != nil, "resumes": resumes,
+		"profile": fields, "key_dir": keyDir, "keys": l.Files, "hosts": append([]string{}, l.Hosts...), "from_host": l.Source != nil, "resumes": resumes,
 		"authorities": trusted,
 	})
 	if err != nil {

@@ -15,6 +15,8 @@ import (
 type remote struct {
 	target *profile.Target
 	opts   Options
+	// fit, if set, turns the login's profile entry into the container's.
+	fit func(entry map[string]any) map[string]any
 }
 
 func (r *remote) Setup() protocol.WarehouseSetup {

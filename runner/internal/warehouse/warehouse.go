@@ -62,6 +62,7 @@ type Options struct {
 	grant.Grant
 	Config *config.Config
 	Lender *duckfile.Lender
+	Files  Files
 }
 
 // New returns the Warehouse of a target.
@@ -69,7 +70,7 @@ func New(target *profile.Target, opts Options) Warehouse {
 	switch {
 	case target.Refusal != nil:
 		return refused{target}
-	case target.DuckDB != nil:
+	case target.DuckDB != nil || target.Remote != nil && target.Remote.Local != nil:
 		return newDuckDB(target, opts)
 	case target.Postgres != nil:
 		return newPostgres(target, opts)

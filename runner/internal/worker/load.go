@@ -56,7 +56,7 @@ func (w *Worker) Load(ctx context.Context, in parsecache.Input, opts LoadOptions
 	case last.input.Key() == in.Key():
 		return last.err
 	}
-	if err := w.box.Put(ctx, grant.ProjectFolder, in.Snapshot); err != nil {
+	if err := w.box.Put(ctx, w.grant.Project, in.Snapshot); err != nil {
 		_ = w.Stop() // its folder is in an unknown state
 		return err
 	}
@@ -117,7 +117,7 @@ func (w *Worker) parse(ctx context.Context, in parsecache.Input, from start, opt
 	last := w.loaded.Load()
 	request := protocol.LoadRequest{
 		Setup:      in.Setup,
-		ProjectDir: path.Join(box.ReadOnlyDir, grant.ProjectFolder),
+		ProjectDir: path.Join(box.ReadOnlyDir, w.grant.Project),
 		ScratchDir: sandbox.ScratchDir,
 		TargetDir:  path.Join(sandbox.ScratchDir, grant.TargetFolder),
 		StartFrom:  from.from,

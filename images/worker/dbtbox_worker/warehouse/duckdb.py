@@ -8,8 +8,10 @@ from typing import Any
 import duckdb
 from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 
-from dbtbox_worker import values
+from dbtbox_worker import profile, values
+from dbtbox_worker.link import Json
 from dbtbox_worker.values import Table
+from dbtbox_worker.warehouse import duckdb_files, duckdb_format, duckdb_hooks
 from dbtbox_worker.warehouse.base import Warehouse
 
 # Types that DuckDB's Python client would round or clamp. They are read as text, at any depth.
@@ -30,6 +32,7 @@ _FROM_TEXT: dict[str, Callable[[str], Any]] = {
 _Reader = tuple[Any, Callable[[Any], Any]]
 
 _IN_MEMORY = ":memory:"
+_OUTPUTS = "/out/files"  # the build's copies of output_dirs
 
 
 def _is_there(path: str) -> bool:
@@ -41,6 +44,7 @@ class DuckDB(Warehouse):
     """A DuckDB file or an in-memory database."""
 
     has_typed_results = True
+    _waiting: duckdb_files.Waiting
 
     def release(self) -> None:
         """Close the database too, which dbt leaves open until the process ends."""
@@ -48,18 +52,36 @@ class DuckDB(Warehouse):
         if environment := DuckDBConnectionManager._ENV:
             DuckDBConnectionManager._ENV = None
             environment.close()
+        if self.write and self._granted:
+            duckdb_files.hand_over(_OUTPUTS)
 
     def warm(self) -> None:
-        """Run a query on an empty database, which loads DuckDB's code and dbt's wrapper."""
-        import dbt.adapters.duckdb.environments.local  # noqa: F401
-
+        """Run a query on an empty database, which loads DuckDB's code."""
         with duckdb.connect() as conn:
             conn.sql("select 1.5 as a, 'b' as b order by 1").limit(1).fetchall()
 
     def _acquired(self) -> None:
+        self._prepare(self._setup["profile"])
+
+    def _prepare(self, fields: Json) -> None:
+        """Get ready to open the profile entry that the adapter has."""
+        self._waiting = duckdb_files.Waiting(self._link)
+        duckdb_hooks.install(self._waiting, write=self.write)
         if self.write:
-            return
-        # In read-only mode DuckDB creates no database, even in memory, so empty ones stand in.
+            self._choose_format(fields)
+        else:
+            self._stand_in_for_missing()
+
+    def _choose_format(self, fields: Json) -> None:
+        config = self._adapter.config
+        if chosen := duckdb_format.choose(fields, config.packages_install_path):
+            config.credentials.config_options = options = fields.get("config_options", {}) | chosen
+            # A command that writes reads the profile again.
+            fields = fields | {"config_options": options}
+            profile.write(config.args.PROFILES_DIR, config.profile_name, config.target_name, fields)
+
+    def _stand_in_for_missing(self) -> None:
+        """In read-only mode DuckDB creates no database, even in memory, so empty ones stand in."""
         credentials = self._adapter.config.credentials
         in_memory = credentials.path == _IN_MEMORY
         for database in (credentials, *(credentials.attach or ())):
@@ -73,6 +95,7 @@ class DuckDB(Warehouse):
         connections = self._adapter.connections
         cursor = connections.get_thread_connection().handle.cursor()
         with connections.exception_handler(sql):
+            duckdb_hooks.fetch_for(self._waiting, cursor, sql)
             relation = cursor.sql(sql)
             if relation is None:  # a statement with no result
                 return Table([], [])
