@@ -1,11 +1,14 @@
 package profile
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/dbtbox/dbtbox/config/internal/jinja"
 )
 
 const inMemory = ":memory:"
@@ -51,9 +54,15 @@ func (s *duckSplit) withhold(name string, reaches bool) {
 	}
 }
 
-// unrendered reports whether a key lacks a variable. That may be a credential, whose lack stops only a login.
+// lacksVariable reports whether a key reads one that is not set. That may be a credential, whose lack stops only a login.
+func (s *duckSplit) lacksVariable(key string) bool {
+	_, unset := errors.AsType[*jinja.UnsetError](s.failed[key])
+	return unset && s.trusted
+}
+
+// unrendered withholds a key that lacks a variable, and reports whether it did.
 func (s *duckSplit) unrendered(key string) bool {
-	if s.failed[key] == nil || !s.trusted {
+	if !s.lacksVariable(key) {
 		return false
 	}
 	s.withhold(key, false)

@@ -43,7 +43,7 @@ func (s *duckSplit) mayHoldSecret(text string) bool {
 func (s *duckSplit) splitSettings() {
 	view := &entry{values: map[string]any{}}
 	for _, key := range keys("config_options settings") {
-		if s.failed[key] == nil || !s.trusted {
+		if !s.lacksVariable(key) {
 			view.values[key] = s.get(key)
 			continue
 		}

@@ -116,7 +116,7 @@ def test_a_failed_build_gets_advice_for_a_person(worker):
             "IO Error: Read-only file system",
             "dbt_error",
             "job is read-only",
-            "only to its warehouse",
+            "output_dirs",
         ),
         ("cannot run in a read-only transaction", "dbt_error", "job is read-only", "target's own"),
         ('relation "a.b" does not exist', "dbt_error", "ask a person", "build it too"),
