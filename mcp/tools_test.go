@@ -32,7 +32,9 @@ var shopScript = script{
 		`{"results": [{"unique_id": "source.shop.raw.orders", "status": "pass", "max_loaded_at": "2026-01-02T03:04:05", "age_seconds": 9}]}`),
 	"debug":   sandboxtest.Answer(`{"connection": {"ok": true, "adapter": "duckdb"}, "versions": {"dbt": "1"}}`),
 	"columns": sandboxtest.Answer(`{"table": [{"name": "id", "type": "BIGINT", "sql": "id"}]}`),
-	"impact":  sandboxtest.Answer(`{"changed": [{"unique_id": "model.shop.orders"}], "affected": [], "removed_columns": [], "select": ["orders+"]}`),
+
+	"descriptions": sandboxtest.Answer(`{}`),
+	"impact":       sandboxtest.Answer(`{"changed": [{"unique_id": "model.shop.orders"}], "affected": [], "removed_columns": [], "select": ["orders+"]}`),
 	"diff": sandboxtest.Answer(`{"diffs": [{"unique_id": "model.shop.orders", "key": [], "columns_added": [], "columns_removed": [],
 		"columns_retyped": [], "columns_changed": {}, "sample": []}]}`),
 	"graph": sandboxtest.Answer(`{"project": "shop", "nodes": [

@@ -36,8 +36,10 @@ func answersOf(n int, s string) map[string]sandboxtest.Handler {
 		"test":    results, "freshness": results, "execute": results,
 		"debug":   `{"connection": {"ok": true, "schema": "@"}, "versions": {"@": "@"}}`,
 		"columns": `{"table": ` + repeated(n, `{"name": "@#", "type": "@", "sql": "@"}`) + `}`,
-		"impact":  `{"changed": ` + repeated(n, `{"unique_id": "@#", "reason": "@"}`) + `, "affected": ` + repeated(n, `{"unique_id": "@#"}`) + `, "select": ` + repeated(n, `"@#"`) + `}`,
-		"diff":    `{"diffs": ` + repeated(n, `{"unique_id": "@#", "key": ["@"], "added": 1, "columns_added": ["@"], "sample": [{"change": "@", "after": {"@": "@"}}]}`) + `}`,
+
+		"descriptions": `{"node": {"text": "@"}, "columns": {"@0": {"template": "@"}}}`,
+		"impact":       `{"changed": ` + repeated(n, `{"unique_id": "@#", "reason": "@"}`) + `, "affected": ` + repeated(n, `{"unique_id": "@#"}`) + `, "select": ` + repeated(n, `"@#"`) + `}`,
+		"diff":         `{"diffs": ` + repeated(n, `{"unique_id": "@#", "key": ["@"], "added": 1, "columns_added": ["@"], "sample": [{"change": "@", "after": {"@": "@"}}]}`) + `}`,
 		"graph": `{"nodes": [{"id": "model.shop.orders", "name": "orders", "type": "model", "path": "@", "description": "@"},` +
 			repeated(n, `{"id": "model.shop.@#", "name": "orders_@#", "type": "model", "description": "@", "parents": ["model.shop.orders"]}`)[1:] + `}`,
 	} {
