@@ -35,6 +35,10 @@ CASES = {
     "select z from c except select x from a": "select",
     "select * exclude (x) from a": "select",
     "select * replace (1 as x) from a": "select",
+    "select id from a pivot (sum(y) for x in (1, 2))": "select",
+    "from a join c on y = z unpivot (v for k in (x, y))": "select",
+    "select s.p from (select {'p': y, 'q': x} as s from a)": "select",
+    "from a pivot (sum(y) for id in (1, 2))": "",
     "select * from a": "",
     "select count(*) from a": "",
     "select 'x' as t from a -- x": "",
@@ -73,7 +77,7 @@ def test_an_alias_does_not_mend_a_filter_on_postgres() -> None:
 @pytest.mark.parametrize(
     "sql",
     [
-        "with p as (select * from a pivot (sum(y) for x in (1, 2))) select 1",
+        "with p as (unpivot a on columns('y'), x) select * from p",
         "select id from a where (",
     ],
 )

@@ -8,6 +8,7 @@ import duckdb
 import pytest
 from fake_project import FakeProject
 
+from dbtbox_worker.sql.catalog import Catalog
 from dbtbox_worker.sql.column_lineage import UnknownColumnError, trace
 
 SHAPES = tomllib.loads(Path(__file__).with_name("lineage_corpus.toml").read_text())["shape"]
@@ -20,9 +21,13 @@ TABLES = {
 }
 
 
+def project_of(shape: dict[str, Any]) -> FakeProject:
+    return FakeProject({"model": shape["sql"]}, {t: list(c) for t, c in TABLES.items()})
+
+
 def outcome(shape: dict[str, Any]) -> str:
-    """Return "right", "unresolved" (incomplete, and it said so) or "wrong"."""
-    project = FakeProject({"model": shape["sql"]}, {t: list(c) for t, c in TABLES.items()})
+    """Return "right", "wrong", or what it admits to: "unresolved" (incomplete) or "wide"."""
+    project = project_of(shape)
     dialect = shape.get("dialect", "duckdb")
     want = {(source, name) for name, sources in shape["lineage"].items() for source in sources}
     try:
@@ -35,6 +40,9 @@ def outcome(shape: dict[str, Any]) -> str:
     for traces in (up, down):
         got = {(".".join(e.source), e.target.column) for t in traces for e in t.edges}
         admitted = any(t.unresolved for t in traces)
+        if got > want and any("all of its" in u.reason for t in traces for u in t.unresolved):
+            result = "wide"
+            continue
         if got - want or (want - got and not admitted):
             return "wrong"
         if admitted:
@@ -51,7 +59,11 @@ def test_labels_name_the_columns_that_duckdb_builds() -> None:
     with duckdb.connect() as db:
         for table, columns in TABLES.items():
             db.execute(f"create table {table} ({', '.join(map(' '.join, columns.items()))})")
+        db.execute("insert into orders values (1, 1, 10, 2, 'paid')")  # PIVOT reads the data
         for shape in SHAPES:
             if "dialect" not in shape:
                 db.execute(f"create or replace table model as {shape['sql']}")
                 assert set(db.table("model").columns) == set(shape["lineage"]), shape["name"]
+                if "pivot" in shape["name"] and "gap" not in shape:
+                    listed = Catalog(project_of(shape), "duckdb").listing("model")
+                    assert listed == db.table("model").columns, shape["name"]

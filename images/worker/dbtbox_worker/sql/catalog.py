@@ -1,6 +1,7 @@
 """Settles the names in shapes against a project, reading each model at most once."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from enum import IntEnum
 from functools import cache
 from typing import NamedTuple, Protocol
@@ -10,8 +11,12 @@ from sqlglot.errors import ParseError, SqlglotError
 
 from .mentions import Mention, Mentions
 from .reader import Reader, TableKey, table_key
+from .routes import SOME_FIELD, Path, Route
 from .shape import (
     Column,
+    Computed,
+    Condition,
+    Field,
     Gap,
     Lookup,
     Origin,
@@ -19,6 +24,7 @@ from .shape import (
     Ref,
     Shape,
     Star,
+    Struct,
     UnlistedError,
     Unnamed,
     offers,
@@ -64,6 +70,13 @@ class Match(NamedTuple):
 
     certainty: Certainty
     name: str
+
+
+class End(NamedTuple):
+    """Where an origin leads within its model, and through which fields."""
+
+    source: Ref | Gap
+    route: Route
 
 
 Parser = Callable[[str], list[exp.Expr]]
@@ -135,52 +148,69 @@ class Catalog:
         With a focus, the result is only good for telling whether that column is reached,
         and nothing is compiled to settle a name that can't lead there.
         """
-        return self._walk([origin], focus, settle=True)
+        return list(dict.fromkeys(end.source for end in self.ends(origin, focus)))
 
-    def _walk(self, start: Sequence[Origin], focus: Ref | None, *, settle: bool) -> list[Ref | Gap]:
-        found: list[Ref | Gap] = []
-        pending, seen = list(reversed(start)), set[Origin]()
+    def ends(self, origin: Origin, focus: Ref | None = None, field: Path = ()) -> list[End]:
+        """Return the sources of one field of an origin, each with its route."""
+        return self._walk(origin, Route(field), focus, settle=True)
+
+    def _walk(self, start: Origin, first: Route, focus: Ref | None, *, settle: bool) -> list[End]:
+        found: list[End] = []
+        pending: list[tuple[Origin | Ref, Route]] = [(start, first)]
+        seen = set[tuple[Origin | Ref, Route]]()
         while pending:
-            origin = pending.pop()
-            if origin in seen:
+            origin, route = step = pending.pop()
+            if step in seen:
                 continue
-            seen.add(origin)
-            if isinstance(origin, Gap):
-                found.append(origin)
-            elif isinstance(origin, Column | Unnamed):
-                pending += reversed(origin.origins)
-            elif isinstance(origin, Star) and focus:
-                if focus.unique_id in origin.nodes and offers(origin, focus.column):
-                    found.append(focus)
+            seen.add(step)
+            if isinstance(origin, Gap | Ref):
+                found.append(End(origin, route))
             elif isinstance(origin, Star):
-                try:
-                    pending += reversed(self.expand([origin]))
-                except UnlistedError as error:
-                    found.append(Gap(str(error)))
+                pending += [(o, route) for o in reversed(self._starred(origin, focus))]
+            elif isinstance(origin, Lookup):
+                pending += [(o, route) for o in reversed(self._meant(origin, focus, settle=settle))]
+            elif isinstance(origin, Struct):
+                pending += reversed(_fields(origin, route, focus))
             else:
-                parts = [p for scope in origin.scopes for p in scope if offers(p, origin.name)]
-                if settle and len(parts) > 1:
-                    if focus and not self._may_reach(origin, focus):
-                        continue
-                    parts = self._owners(origin)
-                    if len(parts) > 1:
-                        found.append(Gap(_ambiguity(origin.name)))
-                        continue
-                if not parts and not focus:
-                    found.append(Gap(f"nothing that it selects from has a column {origin.name}"))
-                for part in parts:
-                    if isinstance(part, Star):
-                        found += [Ref(node, origin.name) for node in part.nodes]
-                    else:
-                        pending.append(part)
+                route = _through(origin, route)
+                pending += [(o, route) for o in reversed(origin.origins)]
         return found
+
+    def _starred(self, star: Star, focus: Ref | None) -> Sequence[Origin | Ref]:
+        if focus:
+            return [focus] if focus.unique_id in star.nodes and offers(star, focus.column) else []
+        try:
+            return self.expand([star])
+        except UnlistedError as error:
+            return [Gap(str(error))]
+
+    def _meant(self, lookup: Lookup, focus: Ref | None, *, settle: bool) -> list[Origin | Ref]:
+        name = lookup.name
+        parts = [part for scope in lookup.scopes for part in scope if offers(part, name)]
+        if settle and len(parts) > 1:
+            if focus and not self._may_reach(lookup, focus):
+                return []
+            parts = self._owners(lookup)
+            if len(parts) > 1:
+                return [Gap(_ambiguity(name))]
+        if not parts and not focus:
+            return [Gap(f"nothing that it selects from has a column {name}")]
+        meant: list[Origin | Ref] = []
+        for part in parts:
+            if isinstance(part, Star):
+                meant += [Ref(node, name) for node in part.nodes]
+            elif isinstance(part, Unnamed) and part.fields:
+                meant.append(Field(name, part.origins))
+            else:
+                meant.append(part)
+        return meant
 
     def _may_reach(self, lookup: Lookup, focus: Ref) -> bool:
         return any(
             not end.foreign
             if isinstance(end, Gap)
             else end.unique_id == focus.unique_id and end.column.lower() == focus.column.lower()
-            for end in self._walk([lookup], focus, settle=False)
+            for end, _ in self._walk(lookup, Route(), focus, settle=False)
         )
 
     def _owners(self, lookup: Lookup) -> list[Part]:
@@ -288,6 +318,27 @@ class Catalog:
 
     def _table_key(self, unique_id: str) -> TableKey:
         return table_key(exp.to_table(self._project.relation(unique_id), dialect=self._dialect))
+
+
+def _fields(struct: Struct, route: Route, focus: Ref | None) -> list[tuple[Origin, Route]]:
+    """Return the fields of a struct that a route leads into."""
+    name = route.reads[0] if route.reads else SOME_FIELD
+    # A struct without the name may have been matched to another by position.
+    if name != SOME_FIELD and any(offers(part, name) for part in struct.fields):
+        return [(Lookup(name, [struct.fields]), replace(route, reads=route.reads[1:]))]
+    starred = focus.column if focus else SOME_FIELD
+    return [
+        (part, route.entering(part.name if isinstance(part, Column) else starred))
+        for part in struct.fields
+    ]
+
+
+def _through(origin: Column | Unnamed | Field | Computed | Condition, route: Route) -> Route:
+    if isinstance(origin, Field):
+        return route.selecting(origin.name)
+    if isinstance(origin, Condition):
+        return route.choosing()
+    return route if isinstance(origin, Column) else route.computing(len(origin.origins))
 
 
 def _match(names: Collection[str], name: str) -> Match:

@@ -2,6 +2,7 @@
 
 A column's lineage is every column that its expression reads, CASE conditions and
 window keys included. Columns that only choose rows (WHERE, ON, GROUP BY) are not.
+A trace lists whole columns, but keeps to the field of a struct that it came by.
 """
 
 from collections import deque
@@ -12,6 +13,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from .catalog import Catalog, Certainty, CompileError, Project
 from .dialects import dialect_for
+from .routes import Path, Route
 from .shape import Column, Gap, Lookup, Origin, Ref, Star, Unnamed
 
 __all__ = [
@@ -33,6 +35,7 @@ Found = TypeVar("Found")
 
 _SELECTING = {"select", "window"}
 _NO_SQL = "it is not written in SQL"
+_TOO_WIDE = "a field can't be followed through a function, so all of its inputs are counted"
 _TOO_DEEP = "its SQL, or the chain of stars above it, is nested too deeply"
 
 
@@ -88,25 +91,26 @@ def trace(
     """
     tracer = Tracer(project, Catalog(project, dialect))
     start = tracer.start(node_id, column.strip('"`'))
-    steps = {"upstream": tracer.upstream, "downstream": tracer.downstream}
+    steps = {"upstream": tracer.fields_upstream, "downstream": tracer.fields_downstream}
     ways = list(steps) if direction == "both" else [direction]
 
     columns, edges, omitted = {start: None}, dict[Edge, None](), set[Ref]()
-    queue = deque((start, way, 0) for way in ways)
-    queued = {(start, way) for way in ways}
+    whole: Path = ()
+    queue = deque((start, whole, way, 0) for way in ways)
+    queued = {(start, whole, way) for way in ways}
     while queue and not omitted:
-        ref, way, distance = queue.popleft()
+        ref, field, way, distance = queue.popleft()
         if depth is not None and distance >= depth:
             break
-        for other in tracer.guarded(ref, steps[way]):
+        for other, inner in tracer.guarded(ref, partial(steps[way], field=field)):
             if other not in columns and limit is not None and len(columns) >= limit:
                 omitted.add(other)
                 continue
             columns[other] = None
             edges[Edge(other, ref) if way == "upstream" else Edge(ref, other)] = None
-            if (other, way) not in queued:
-                queued.add((other, way))
-                queue.append((other, way, distance + 1))
+            if (other, inner, way) not in queued:
+                queued.add((other, inner, way))
+                queue.append((other, inner, way, distance + 1))
     return Lineage(list(columns), list(edges), list(tracer.unresolved), len(omitted))
 
 
@@ -146,6 +150,10 @@ class Tracer:
 
     def upstream(self, ref: Ref) -> Iterator[Ref]:
         """Yield the columns that one is made from."""
+        yield from dict.fromkeys(source for source, _ in self.fields_upstream(ref, ()))
+
+    def fields_upstream(self, ref: Ref, field: Path) -> Iterator[tuple[Ref, Path]]:
+        """Yield the columns, and the fields of them, that a field of a column is made from."""
         shape = self._catalog.shape(ref.unique_id)
         if shape is None:
             if any(self._project.parents(ref.unique_id)):
@@ -154,23 +162,33 @@ class Tracer:
         if not self._catalog.find(*ref).certainty:
             self._note(*ref, "the table has this column, but the SQL does not select it")
             return
-        for end in self._catalog.sources(Lookup(ref.column, [shape])):
+        for end, route in self._catalog.ends(Lookup(ref.column, [shape]), field=field):
+            if route.wide:
+                self._note(*ref, _TOO_WIDE)
             if isinstance(end, Gap):
                 self._note(*ref, end.reason)
             elif (match := self._catalog.find(*end)).certainty:
-                yield Ref(end.unique_id, match.name)
+                yield Ref(end.unique_id, match.name), route.reads
             elif end.column.lower() in map(str.lower, self._catalog.known(end.unique_id) or ()):
-                yield end
+                yield end, route.reads
             else:
                 self._note(*ref, f"it reads {end.column}, which {end.unique_id} does not have")
 
     def downstream(self, ref: Ref) -> Iterator[Ref]:
         """Yield the columns that are made from one."""
-        return (output for output, _ in self._outputs(ref))
+        return (output for output, _, _ in self._outputs(ref))
+
+    def fields_downstream(self, ref: Ref, field: Path) -> Iterator[tuple[Ref, Path]]:
+        """Yield the columns, and the fields of them, that are made from a field of a column."""
+        for output, _, routes in self._outputs(ref, field):
+            for route in routes:
+                if route.wide:
+                    self._note(*output, _TOO_WIDE)
+                yield output, route.fills
 
     def outputs(self, ref: Ref) -> Iterator[tuple[Ref, str]]:
         """Yield the columns made from one, with "select" if the SQL names it, or else "star"."""
-        for output, part in self._outputs(ref):
+        for output, part, _ in self._outputs(ref):
             named = not isinstance(part, Star) and self.uses(output.unique_id, ref) & _SELECTING
             yield output, "select" if named else "star"
 
@@ -188,7 +206,7 @@ class Tracer:
             if self._carries(node, "*", origin, ref):
                 yield use
 
-    def _outputs(self, ref: Ref) -> Iterator[tuple[Ref, Origin]]:
+    def _outputs(self, ref: Ref, field: Path = ()) -> Iterator[tuple[Ref, Origin, list[Route]]]:
         for child in self._project.children(ref.unique_id):
             shape = self._catalog.shape(child)
             if shape is None:
@@ -197,26 +215,30 @@ class Tracer:
             for part in shape:
                 name = part.name if isinstance(part, Column) else ref.column
                 if isinstance(part, Unnamed):
-                    if self._carries(child, "*", part, ref):
+                    if self._carries(child, "*", part, ref, field):
                         self._note(child, "*", f"{name} feeds columns that the SQL doesn't name")
-                elif self._carries(child, name, part, ref):
-                    if self._carries(child, name, Lookup(name, [shape]), ref):
-                        yield Ref(child, name), part
+                elif self._carries(child, name, part, ref, field):
+                    if routes := self._carries(child, name, Lookup(name, [shape]), ref, field):
+                        yield Ref(child, name), part, routes
                     else:
                         self._note(child, name, "several outputs have this name")
 
-    def _carries(self, node: str, name: str, origin: Origin, ref: Ref) -> bool:
-        """Report whether `ref` flows into the output `name` of `node`."""
-        reached = False
-        for end in self._catalog.sources(origin, ref):
+    def _carries(
+        self, node: str, name: str, origin: Origin, ref: Ref, field: Path = ()
+    ) -> list[Route]:
+        """Return the routes by which a field of `ref` flows into the output `name` of `node`."""
+        routes: list[Route] = []
+        for end, route in self._catalog.ends(origin, ref):
             if isinstance(end, Gap):
                 if not end.foreign:
                     self._note(node, name, end.reason)
             elif end.unique_id == ref.unique_id and end.column.lower() == ref.column.lower():
                 # The node may have two columns that differ only in case.
                 match = self._catalog.find(*end)
-                reached |= match.name == ref.column or match.certainty <= Certainty.POSSIBLE
-        return reached
+                same = match.name == ref.column or match.certainty <= Certainty.POSSIBLE
+                if same and (carried := route.carry(field)):
+                    routes.append(carried)
+        return routes
 
     def _note(self, node: str, column: str, reason: str) -> None:
         self.unresolved[Unresolved(node, column, reason)] = None

@@ -54,7 +54,7 @@ def _use(node: exp.Expr) -> str:
     """Return the nearest clause around a name. A subquery's select list serves its clause."""
     while (parent := node.parent) and not isinstance(parent, exp.CTE | exp.From):
         if isinstance(parent, exp.Join):
-            return "select" if node.arg_key == "this" else "join"
+            return "select" if node.arg_key in ("this", "pivots") else "join"
         if isinstance(parent, exp.Query) and node.arg_key in CLAUSES:
             return CLAUSES[node.arg_key]
         if isinstance(parent, exp.Window) and node.arg_key != "this":

@@ -11,14 +11,19 @@ from sqlglot import Dialect, exp
 from sqlglot.dialects.dialect import NormalizationStrategy
 
 from .mentions import CLAUSES, Mention, Mentions
+from .pivots import Pivots
+from .routes import SOME_FIELD
 from .scope import Scope
 from .shape import (
     Column,
+    Computed,
+    Condition,
     Gap,
     Lookup,
     Origin,
     Shape,
     Star,
+    Struct,
     UnlistedError,
     Unnamed,
     offers,
@@ -26,6 +31,7 @@ from .shape import (
     swapped,
     without,
 )
+from .structs import Role, access, field_names, field_of, members, picks_in_lambda, role
 
 TableKey = tuple[str, ...]
 
@@ -54,6 +60,10 @@ class Reader:
     expand: Callable[[Shape], list[Column]]
     mentions: Mentions | None = None
 
+    @property
+    def _dialect_name(self) -> str:
+        return type(self.dialect).__name__.lower()
+
     def query(self, node: exp.Expr, outer: Scope | None = None) -> Shape:
         """Return the shape of a query."""
         scope = Scope(outer)
@@ -62,7 +72,10 @@ class Reader:
                 self._define(cte, scope, recursive=with_.recursive)
         try:
             if isinstance(node, exp.Select):
-                return self._select(node, scope)
+                shape = self._select(node, scope)
+                return [Column("", [Struct(shape)])] if _is_struct_value(node) else shape
+            if isinstance(node, exp.Pivot):
+                return self._pivoted(self._source(node.this, scope), node, scope)
             if isinstance(node, exp.SetOperation):
                 return self._ordered(node, self._set_operation(node, scope), scope)
         except UnlistedError as error:
@@ -123,6 +136,8 @@ class Reader:
             scope.columns = self._join(scope.columns, join, scope)
         for view in node.args.get("laterals") or []:
             scope.columns = scope.columns + self._source(view, scope)
+        for pivot in node.args.get("pivots") or []:
+            scope.columns = self._pivoted(scope.columns, pivot, scope)
         scope.windows = {w.name.lower(): w for w in node.args.get("windows") or []}
 
         shape: Shape = []
@@ -141,7 +156,7 @@ class Reader:
     def _clauses(self, node: exp.Select, scope: Scope, outputs: Shape) -> None:
         named: Shape = [part for part in outputs if isinstance(part, Column)]
         scopes = {"order": replace(scope, columns=named, aliases=[], outer=scope)}
-        if type(self.dialect).__name__.lower() not in _ALIASES_IN_WHERE:
+        if self._dialect_name not in _ALIASES_IN_WHERE:
             scopes["where"] = replace(scope, aliases=[])
         for clause in node.iter_expressions():
             if clause.arg_key in CLAUSES:
@@ -183,11 +198,11 @@ class Reader:
     def _star(self, node: exp.Expr, scope: Scope) -> Shape:
         star, shape = node, scope.columns
         if isinstance(node, exp.Dot):
-            star, shape = node.expression, [Unnamed(self._reads(node.this, scope))]
+            star, shape = node.expression, _spread(self._reads(node.this, scope))
         elif isinstance(node, exp.Column):
             star, table = node.this, scope.table(node.table)
             path = [self._name(part) for part in node.parts[:-1]]
-            shape = [Unnamed([scope.lookup(path)])] if table is None else table
+            shape = _spread(self._column(node, path, scope)) if table is None else table
         if star.args.get("ilike"):
             return opaque("columns chosen by a pattern are not traced")
 
@@ -217,33 +232,79 @@ class Reader:
 
     def _reads(self, expression: exp.Expr, scope: Scope) -> list[Origin]:
         """Return what an expression's value is made from."""
-        origins: list[Origin] = []
-        pending, windows = [expression], dict(scope.windows)
+        found: dict[Role, list[Origin]] = {kind: [] for kind in Role}
+        pending, windows = [(expression, Role.VALUE)], dict(scope.windows)
         while pending:
-            node = pending.pop()
-            if isinstance(node, exp.Star | exp.Column) and node.is_star:
-                if not isinstance(node.parent, exp.Count):
-                    origins += self._star(node, scope)
-            elif isinstance(node, exp.Column):
-                path = [self._name(part) for part in node.parts]
-                origins.append(self._mention(node, scope.lookup(path)))
-            elif isinstance(node, exp.Query):
-                origins += self.query(node, scope)
-            elif isinstance(node, exp.PositionalColumn | exp.Parameter | exp.DynamicIdentifier):
-                origins.append(Gap(f"{node.sql(self.dialect)} is not traced"))
-            elif isinstance(node, exp.Comprehension):
-                item = Column(node.expression.name, self._reads(node.args["iterator"], scope))
-                inner = Scope(scope, columns=[item])
-                origins += [o for e in node.iter_expressions() for o in self._reads(e, inner)]
-            elif isinstance(node, exp.Exists) and isinstance(node.this, exp.Query):
-                self._note(node.this, scope)
-            else:
-                if isinstance(node, exp.Window) and node.alias.lower() in windows:
-                    pending.append(windows.pop(node.alias.lower()))
-                pending += node.iter_expressions()
-        return origins
+            node, kind = pending.pop()
+            if (origins := self._term(node, scope)) is not None:
+                found[kind] += origins
+                continue
+            if isinstance(node, exp.Window) and node.alias.lower() in windows:
+                pending.append((windows.pop(node.alias.lower()), Role.CONDITION))
+            pending += [
+                (child, role(node, child) if kind is Role.VALUE else kind)
+                for child in node.iter_expressions()
+            ]
+        if found[Role.INPUT]:
+            found[Role.VALUE].append(Computed(found[Role.INPUT]))
+        if found[Role.CONDITION]:
+            found[Role.VALUE].append(Condition(found[Role.CONDITION]))
+        return found[Role.VALUE]
+
+    def _term(self, node: exp.Expr, scope: Scope) -> list[Origin] | None:
+        """Return what a node is made from, or None if that is just its arguments."""
+        if isinstance(node, exp.Star | exp.Column) and node.is_star:
+            return [] if isinstance(node.parent, exp.Count) else [Struct(self._star(node, scope))]
+        if isinstance(node, exp.Column):
+            return self._column(node, [self._name(part) for part in node.parts], scope)
+        if isinstance(node, exp.Query):
+            return [*self.query(node, scope)]
+        if isinstance(node, exp.PositionalColumn | exp.Parameter | exp.DynamicIdentifier):
+            return [Gap(f"{node.sql(self.dialect)} is not traced")]
+        if isinstance(node, exp.Comprehension):
+            item = Column(node.expression.name, self._reads(node.args["iterator"], scope))
+            inner = Scope(scope, columns=[item])
+            return [Computed([o for e in node.iter_expressions() for o in self._reads(e, inner)])]
+        if isinstance(node, exp.Exists) and isinstance(node.this, exp.Query):
+            self._note(node.this, scope)
+            return []
+        if (path := access(node)) is not None:
+            return field_of(self._reads(node.this, scope), path)
+        if fields := members(node):
+            return [Struct([Column(name, self._reads(value, scope)) for name, value in fields])]
+        if picks_in_lambda(node):
+            inputs = [o for e in node.iter_expressions() for o in self._reads(e, scope)]
+            return field_of(inputs, [SOME_FIELD])
+        return None
+
+    def _column(self, node: exp.Column, path: list[str], scope: Scope) -> list[Origin]:
+        column, fields = scope.lookup(path)
+        return field_of([self._mention(node, column)], fields)
+
+    def _pivoted(self, shape: Shape, pivot: exp.Pivot, scope: Scope) -> Shape:
+        """Return `shape` after a PIVOT or an UNPIVOT, and make its alias visible in `scope`."""
+        inner = Scope(scope, columns=shape)
+        pivots = Pivots(self._dialect_name, inner, self._reads, self._starred, self._name)
+        try:
+            shape = self._renamed(pivots.shape(pivot), pivot)
+        except UnlistedError as error:
+            shape = opaque(str(error))
+        if pivot.alias:
+            scope.tables[pivot.alias.lower()] = shape
+        return shape
+
+    def _starred(self, star: exp.Expr, scope: Scope) -> list[Column]:
+        return self.expand(self._star(star, scope))
 
     def _join(self, left: Shape, join: exp.Join, scope: Scope) -> Shape:
+        shape = self._joined(left, join, scope)
+        for pivot in join.args.get("pivots") or []:
+            if _follows_comma(join):  # which binds less tightly than the pivot does
+                shape = opaque("a PIVOT or UNPIVOT of a join after a comma is not traced")
+            shape = self._pivoted(shape, pivot, scope)
+        return shape
+
+    def _joined(self, left: Shape, join: exp.Join, scope: Scope) -> Shape:
         right = self._source(join.this, scope)
         keys = [self._name(key) for key in join.args.get("using") or []]
         if join.method == "NATURAL":
@@ -270,7 +331,9 @@ class Reader:
         elif isinstance(node, exp.Subquery) and isinstance(inner, exp.Table | exp.Subquery):
             # `(a join b)`, not `(select ...)`.
             shape = self._renamed(self._source(node.this, scope), node)
-        elif isinstance(node, exp.Query | exp.Values):
+        elif isinstance(node, exp.Pivot) and not node.expressions:
+            shape = self._attributes(node.this, scope)
+        elif isinstance(node, exp.Query | exp.Values | exp.Pivot):
             shape = self._renamed(self.query(node, scope), node)
         elif isinstance(inner, exp.Query):
             shape = self._renamed(self.query(inner, scope), node)
@@ -280,12 +343,22 @@ class Reader:
         else:
             shape = self._function(node, scope)
         for pivot in node.args.get("pivots") or []:
-            shape = opaque("PIVOT and UNPIVOT are not traced")
+            scope.tables[name.lower()] = shape
+            shape = self._pivoted(shape, pivot, scope)
             name = pivot.alias or name
         scope.tables[name.lower()] = shape
         for join in node.args.get("joins") or []:
             shape = self._join(shape, join, scope)
         return shape
+
+    def _attributes(self, node: exp.Expr, scope: Scope) -> Shape:
+        """Return the shape of Redshift's `UNPIVOT object AS value [AT name]`."""
+        value = node.this if isinstance(node, exp.AtIndex) else node
+        if not isinstance(value, exp.Alias):
+            return opaque("this form of UNPIVOT is not traced")
+        names = [value.args["alias"], *([] if value is node else [node.expression])]
+        origins: list[Origin] = [Computed(self._reads(value.this, scope))]
+        return [Column(self._name(name), origins) for name in names]
 
     def _table(self, table: exp.Table, scope: Scope) -> Shape:
         if not table.db and (cte := scope.cte(table.name)) is not None:
@@ -301,6 +374,10 @@ class Reader:
         if not origins and not call.find(exp.Unnest, exp.GenerateSeries, exp.Explode):
             origins = [Gap("it reads a table function", foreign=True)]
         names = self._column_list(node)
+        if isinstance(call, exp.Inline):
+            origins = self._reads(call.this, scope)
+            some = field_of(origins, [SOME_FIELD])
+            return [Column(name, some) for name in names] or _spread(origins)
         if not isinstance(call, exp.Unnest):
             return [Column(name, origins) for name in names] or [Unnamed(origins)]
         if isinstance(offset := call.args.get("offset"), exp.Identifier):
@@ -310,7 +387,7 @@ class Reader:
         return [
             Column(name, arrays[i] if i < len(arrays) else origins)
             for i, name in enumerate(names or filter(None, [node.alias]))
-        ] or [Unnamed(origins)]
+        ] or [Unnamed(origins, fields=self.dialect.UNNEST_COLUMN_ONLY)]
 
     def _renamed(self, shape: Shape, node: exp.Expr) -> Shape:
         """Apply the column list of `node`'s alias, as in `t(a, b)`."""
@@ -345,6 +422,28 @@ class Reader:
             if strategy is NormalizationStrategy.LOWERCASE:
                 return node.name.lower()
         return node.name
+
+
+def _spread(struct: list[Origin]) -> Shape:
+    """Return a struct's fields as columns."""
+    names = field_names(struct)
+    if names is None:
+        return [Unnamed(struct, fields=True)]
+    return [Column(name, field_of(struct, [name])) for name in names]
+
+
+def _is_struct_value(select: exp.Select) -> bool:
+    """Report whether this is a SELECT AS STRUCT in an expression. In FROM it yields columns."""
+    around = select.parent
+    while isinstance(around, exp.Subquery | exp.SetOperation):
+        around = around.parent
+    as_table = around is None or isinstance(around, exp.From | exp.Join | exp.CTE)
+    return select.text("kind") == "STRUCT" and not as_table
+
+
+def _follows_comma(join: exp.Join) -> bool:
+    earlier = join.parent.args["joins"][: join.index] if join.parent else []
+    return any(not (j.method or j.args.get("on") or j.args.get("using")) for j in earlier)
 
 
 def _belongs(part: Origin, table: Shape) -> bool:

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from sqlglot import exp
 
-from .shape import Column, Lookup, Shape
+from .shape import Column, Lookup, Shape, Struct
 
 
 @dataclass
@@ -34,16 +34,16 @@ class Scope:
         key = name.lower()
         return next((s.tables[key] for s in self._outwards() if key in s.tables), None)
 
-    def lookup(self, path: list[str]) -> Lookup:
-        """Return what a dotted name means: `[schema.][table.]column[.field]`."""
-        for qualifier, name in pairwise(path):
+    def lookup(self, path: list[str]) -> tuple[Lookup, list[str]]:
+        """Return the column and the fields that `[schema.][table.]column[.field…]` means."""
+        for i, (qualifier, name) in enumerate(pairwise(path)):
             if (table := self.table(qualifier)) is not None:
-                return Lookup(name, [table])
+                return Lookup(name, [table]), path[i + 2 :]
         name = path[0]
         scopes = [shape for s in self._outwards() for shape in (s.columns, s.aliases)]
         if (row := self.table(name)) is not None:
-            scopes.append([Column(name, list(row))])
-        return Lookup(name, scopes)
+            scopes.append([Column(name, [Struct(row)])])
+        return Lookup(name, scopes), path[1:]
 
     def _outwards(self) -> Iterator[Scope]:
         scope: Scope | None = self

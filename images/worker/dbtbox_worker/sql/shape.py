@@ -48,10 +48,14 @@ class Star:
 
 @dataclass(frozen=True, eq=False)
 class Unnamed:
-    """Outputs whose names the SQL doesn't give, all made from the same origins."""
+    """Outputs whose names the SQL doesn't give, all made from the same origins.
+
+    They may be the `fields` of those origins, under the fields' own names.
+    """
 
     origins: list[Origin]
     hidden: frozenset[str] = frozenset()
+    fields: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +66,38 @@ class Lookup:
     scopes: list[Shape]
 
 
+@dataclass(frozen=True, eq=False)
+class Struct:
+    """A value that is built of named fields."""
+
+    fields: Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """One field of a value."""
+
+    name: str
+    origins: list[Origin]
+
+
+@dataclass(frozen=True, eq=False)
+class Computed:
+    """A function's result, whose fields need not be those of its inputs."""
+
+    origins: list[Origin]
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """What picks a value without being part of it."""
+
+    origins: list[Origin]
+
+
 Part = Column | Star | Unnamed
 Shape = list[Part]
-Origin = Part | Lookup | Gap
+Origin = Part | Lookup | Gap | Struct | Field | Computed | Condition
 
 
 class UnlistedError(Exception):
