@@ -2,7 +2,8 @@
 
 from fake_project import FakeProject
 
-from dbtbox_worker.sql.column_lineage import Direction, trace
+from dbtbox_worker.drafts.copies import Copies
+from dbtbox_worker.sql.column_lineage import Direction, Ref, trace
 
 MODELS = {
     "packed": "select {'p': x, 'n': {'q': y, 'r': z}} as s from raw",
@@ -43,3 +44,8 @@ def test_a_recursion_through_fields_ends() -> None:
     sql = """with recursive r as (select x as j from raw union all select {'a': j.b.c} from r)
         select j from r"""
     assert reached({"m": sql}, "m", "j", "upstream")[0] == ["raw.x"]
+
+
+def test_a_pivoted_column_is_no_copy_of_its_inputs() -> None:
+    project = FakeProject({"m": "pivot raw on x in ('a') using sum(y)"}, {"raw": ["x", "y"]})
+    assert Copies(project, "duckdb").originals(Ref("m", "a")) == []

@@ -9,7 +9,7 @@ from sqlglot import exp
 from dbtbox_worker.sql.catalog import Catalog, Certainty, Project, parser_for
 from dbtbox_worker.sql.shape import Lookup, Ref
 
-_FROM = (exp.From, exp.Join, exp.Lateral)
+_FROM = (exp.From, exp.Join, exp.Lateral, exp.Pivot)
 
 
 class Copies:
