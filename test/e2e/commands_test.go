@@ -67,7 +67,7 @@ func TestPlainFlagsNarrowABuildAsInDBT(t *testing.T) {
 	p.job("test", "-s", "m").mustSucceed()
 	p.job("--warn-error", "test", "-s", "m").mustFail("tests_failed")
 	p.job("test", "-s", "m", "--indirect-selection", "cautious").mustFail("no_match")
-	p.job("run", "--sample", "soon").mustFail("invalid_params", "--sample")
+	p.job("run", "--sample", "soon").mustFail("invalid_params", "SAMPLE_WINDOW")
 	compiled := p.job("compile", "-s", "grown", "--full-refresh", "--empty").mustSucceed().raw
 	if strings.Count(compiled, "where false") != 1 || !strings.Contains(compiled, "limit 0") {
 		t.Errorf("want only --empty's filter: %s", compiled)
@@ -97,7 +97,7 @@ func TestPlainRetryGoesOnFromTheLastBuild(t *testing.T) {
 	p.job("parse", "--target-path", state).mustSucceed()
 	p.Edit(filepath.Join(p.Home, ".dbt/profiles.yml"), "type: duckdb", "type: duckdb, schema: ci")
 	p.Edit("models/last.sql", "*", "nothing")
-	p.stock([]string{"run", "-s", "last", "--defer", "--state", state})
+	wantPhrases(t, p.stock([]string{"run", "-s", "last", "--defer", "--state", state, "--vars", "n: 7"})[0].Stdout, "ERROR=1")
 	if jobs := p.Records("--status", "failed", "--tool", "run"); len(jobs) != 1 || jobs[0].JobID != "dbt" {
 		t.Errorf("the failed runs are %+v", jobs)
 	}
