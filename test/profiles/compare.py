@@ -89,10 +89,12 @@ def _entry(reading: Json) -> Json:
         fields |= {"user": login["User"], "password": reading["password"]}
     if database := reading["duckdb"]:
         fields["path"] = database["Path"] or ":memory:"
+    if database := database or reading.get("local"):
+        fields |= {"module_paths": database["ModulePaths"]} if database["ModulePaths"] else {}
         attach = [
             a["Fields"] | {"path": a["Path"] or ":memory:", "read_only": a["ReadOnly"]}
             for a in database["Attach"] or []
-        ]
+        ] + fields.get("attach", [])
         fields |= {"attach": attach} if attach else {}
     return fields
 
@@ -102,6 +104,7 @@ def _comparable(fields: Json, scratch: Path) -> Json:
     for database in [fields, *(fields.get("attach") or [])]:
         if ":" not in (path := database.get("path", ":")):
             database["path"] = (scratch / "project" / path.replace("~", str(scratch))).resolve()
+    (fields.get("attach") or []).sort(key=lambda database: str(database["path"]))
     for key in ("temp_directory", "extension_directory", "home_directory", "secret_directory"):
         for options in ("config_options", "settings"):
             (fields.get(options) or {}).pop(key, None)

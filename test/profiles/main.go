@@ -43,11 +43,17 @@ func (r request) read() (any, error) {
 		return t.Warnings, nil
 	}
 	reading := map[string]any{"public": t.Public, "duckdb": t.DuckDB, "postgres": t.Postgres}
+	remote := t.Remote
 	switch {
 	case t.Postgres != nil:
 		reading["password"] = t.Postgres.Password
-	case t.Remote != nil:
-		login, err := t.Remote.Login(r.Profiles)
+	case t.DuckDB != nil:
+		remote = t.DuckDB.Remote
+	default:
+		reading["local"] = remote.Local
+	}
+	if remote != nil {
+		login, err := remote.Login(r.Profiles)
 		if err != nil {
 			return nil, err
 		}
