@@ -26,7 +26,7 @@ export DO_NOT_TRACK := 1
 unexport PYTHONDONTWRITEBYTECODE
 export PYTHONPYCACHEPREFIX := $(CURDIR)/.tools/pycache
 
-.PHONY: help setup build test test-go test-worker test-partial test-review test-corpus test-matrix test-gvisor test-podman test-adapters test-plain lint lint-api record-release demo docs bench soak conformance install dist lock public-projects
+.PHONY: help setup build test test-go test-worker test-partial test-review test-corpus test-profiles test-matrix test-gvisor test-podman test-adapters test-plain lint lint-api record-release demo docs bench soak conformance install dist lock public-projects
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -68,6 +68,9 @@ test-review: setup .tools/venv/installed public-projects ## Compare reviews of s
 
 test-corpus: .tools/venv/installed ## Run the connector's guard on the projects in PROJECTS/ADAPTER/NAME
 	test/corpus/run.sh "$(VENV)/bin/uv" "$(PYTHON)" "$(CURDIR)/.tools/corpus" "$(PROJECTS)"
+
+test-profiles: .tools/venv/installed ## Compare our reading of the profiles in the folder PROFILES with dbt's
+	test/profiles/run.sh "$(VENV)/bin/uv" "$(PYTHON)" "$(CURDIR)/.tools/profiles" "$(PROFILES)"
 
 E2E = go test ./test/e2e -count 1 -timeout 0 $(E2E_FLAGS)
 
