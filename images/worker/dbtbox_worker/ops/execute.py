@@ -50,7 +50,8 @@ def run(project: Project, args: ExecuteRequest) -> ExecuteReply:
 
         with _fingerprinting(project):
             recorder = Recorder(project, args)
-    outcome = dbtRunner(project.manifest, [project.events]).invoke(argv + args["options"])
+    manifest = None if command == "parse" else project.manifest  # it writes only one that it made
+    outcome = dbtRunner(manifest, [project.events]).invoke(argv + args["options"])
     if outcome.exception:
         with usage():
             raise outcome.exception
