@@ -54,10 +54,10 @@ func TestCleanRemovesItsTargetsOrNothing(t *testing.T) {
 		}
 	}
 	clean := func(targets string) *runner.Result {
-		runnertest.Write(t, dir, "dbt_project.yml", "name: shop\nprofile: shop\nclean-targets: "+targets)
+		runnertest.Write(t, dir, "dbt_project.yml", "name: shop\nprofile: shop\ndocs-paths: [docs]\nclean-targets: "+targets)
 		return rig.AsOperator("dbt_clean", `{}`)
 	}
-	for _, bad := range []string{"../outside", "/", ".", "target/..", ".git", "models", "Models/", "models/marts", "link", "inner/marts", "'{{ nope() }}'"} {
+	for _, bad := range []string{"../outside", "/", ".", "target/..", ".git", "models", "Models/", "models/marts", "docs", "link", "inner/marts", "'{{ nope() }}'"} {
 		if r := clean("[target, " + bad + "]"); r.Error == nil {
 			t.Errorf("%s: %s", bad, rendered(r))
 		}

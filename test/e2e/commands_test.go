@@ -126,7 +126,7 @@ func TestPlainAFlagThatKeepsArtifactsMakesAnExecutionJob(t *testing.T) {
 
 func TestPlainDocsAreGeneratedAndServed(t *testing.T) {
 	t.Parallel()
-	p := tiny(t, "db.duckdb", "select 1 as a")
+	p := tiny(t, "target/db.duckdb", "select 1 as a") // in a folder that dbt would make
 	p.Write("dbt_project.yml", p.Read("dbt_project.yml")+"asset-paths: [docs/assets]\n")
 	p.Write("docs/assets/logo.svg", "<svg/>")
 	wantPhrases(t, p.CLI("docs", "serve").Stderr, "dbtbox docs generate")

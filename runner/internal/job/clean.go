@@ -56,7 +56,7 @@ func (b *Build) mayClean(file snapshot.Project, target string) (bool, error) {
 	// In lower case, as macOS takes either for the same folder.
 	lower := strings.ToLower(target)
 	sources := slices.Concat(file.ModelPaths, file.MacroPaths, file.TestPaths, file.SeedPaths,
-		file.SnapshotPaths, file.AnalysisPaths, file.FunctionPaths)
+		file.SnapshotPaths, file.AnalysisPaths, file.FunctionPaths, file.DocsPaths, file.AssetPaths)
 	switch {
 	case !filepath.IsLocal(target) || target == ".":
 		return false, errors.New("is not below the project's folder")
@@ -66,7 +66,7 @@ func (b *Build) mayClean(file snapshot.Project, target string) (bool, error) {
 		source = strings.ToLower(source)
 		return hostpath.Within(lower, source) || hostpath.Within(source, lower) && target != file.PackagesPath
 	}):
-		return false, errors.New("holds the project's own code")
+		return false, errors.New("overlaps a folder of the project's own code")
 	}
 	path := filepath.Join(b.terms.Project.Dir, target)
 	folder, err := hostpath.OpenFolder(path)

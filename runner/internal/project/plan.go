@@ -107,7 +107,7 @@ func (p *Project) Plan(ctx context.Context, purpose grant.Purpose, choice Choice
 	warnings = slices.Concat(warnings, snap.Warnings, plan.Target.Warnings)
 	plan.Warehouse = warehouse.New(plan.Target, warehouse.Options{
 		Grant: plan.Grant, Config: p.cfg, Lender: claim.Lender,
-		Files: warehouse.Files{Dir: p.Dir, Data: snap.Data, Mirror: claim.Mirror, Parses: snap.Parses},
+		Files: warehouse.Files{Dir: p.Dir, TargetPath: snap.Project.TargetPath, Data: snap.Data, Mirror: claim.Mirror, Parses: snap.Parses},
 	})
 	if db := plan.Target.DuckDB; db != nil && db.Withheld != "" && !plan.Grant.Login {
 		warnings = append(warnings, db.Withheld)

@@ -32,9 +32,11 @@ const (
 
 // Files are the project's own, for a warehouse that reads files.
 type Files struct {
-	Dir    string // the project's folder on the host
-	Data   []lend.File
-	Mirror *lend.Mirror
+	Dir string // the project's folder on the host
+	// TargetPath is dbt's target folder, as the project names it.
+	TargetPath string
+	Data       []lend.File
+	Mirror     *lend.Mirror
 	// Parses reports whether dbt would take a file at a path in the project for a part of it.
 	Parses func(path string) bool
 }

@@ -84,7 +84,8 @@ def _for_retry(project: Project, args: ExecuteRequest) -> Path:
     """Return a folder with the earlier results, whose options now name only what is here."""
     earlier = json.loads(Path(args["results"]).read_bytes())
     kept = {name: value for name, value in earlier["args"].items() if name not in _NOT_RETRIED}
-    kept["profile"] = project.settings.profile
+    kept |= {"profile": project.settings.profile, "target": project.config.target_name}
+    kept["use_colors"] = False
     folder = Path(project.settings.profiles_dir, "retry")
     folder.mkdir(exist_ok=True)
     (folder / "run_results.json").write_text(json.dumps(earlier | {"args": kept}))
