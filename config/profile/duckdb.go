@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dbtbox/dbtbox/config/internal/jinja"
+	"github.com/dbtbox/dbtbox/config/jinja"
 )
 
 const inMemory = ":memory:"

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dbtbox/dbtbox/config/internal/jinja"
+	released "github.com/dbtbox/dbtbox/config/jinja"
 )
 
 const (
@@ -35,6 +36,8 @@ func (p *Profile) render(raw map[string]any) *entry {
 		})
 		if unset, ok := errors.AsType[*jinja.UnsetError](err); ok && !p.trusted() {
 			err = untrusted(fmt.Sprintf("it reads the variable %q, which jobs are not given (see --env)", unset.Name))
+		} else if ok {
+			err = (*released.UnsetError)(unset)
 		}
 		if err != nil {
 			e.failed[key] = fmt.Errorf("%s: %w", quoteKey(key), err)

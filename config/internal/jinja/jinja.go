@@ -29,12 +29,9 @@ func unsupported(format string, args ...any) error {
 	return fmt.Errorf(format+" is not supported", args...)
 }
 
-// UnsetError reports an env_var call with neither a value nor a default.
-type UnsetError struct {
-	// Name is the variable's name or, where that is computed and so could
-	// hold another variable's value, the expression that computes it.
-	Name string
-}
+// UnsetError reports an env_var call with neither a value nor a default. Name is the variable's or,
+// where that is computed and so could hold another variable's value, the expression that computes it.
+type UnsetError struct{ Name string }
 
 func (e *UnsetError) Error() string {
 	return fmt.Sprintf("the environment variable %q is not set and has no default", e.Name)
