@@ -36,7 +36,8 @@ def show(worker, **args):
 
 @pytest.mark.parametrize("name", SEEDS)
 def test_a_preview_equals_the_loaded_table(worker, name):
-    assert show(worker, models=[name]) == show(worker, sql=f"select * from {name}")
+    table = show(worker, sql=f"select * from {name}")
+    assert show(worker, models=[name]) == table | {"node": name}
 
 
 def test_a_preview_reads_the_file_and_not_the_table(worker):
