@@ -21,6 +21,7 @@ class Link:
         self._out = os.fdopen(write_fd, "wb")
         self._writing = threading.Lock()
         self._messages: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._arrived = threading.Condition()
         self._streams: dict[int, socket.socket] = {}
         self._ids = itertools.count(1)
         threading.Thread(target=self._read, args=(read_fd,), daemon=True).start()
@@ -29,6 +30,11 @@ class Link:
         """Wait for the host's next message. None means that the host has gone."""
         payload = self._messages.get()
         return None if payload is None else dict(json.loads(payload))
+
+    def has_message(self, within: float) -> bool:
+        """Report whether `receive` has something to return, now or within so many seconds."""
+        with self._arrived:
+            return self._arrived.wait_for(lambda: not self._messages.empty(), within)
 
     def send(self, message: Json) -> None:
         """Send one message."""
@@ -83,7 +89,9 @@ class Link:
 
     def _deliver(self, kind: int, stream: int, payload: bytes) -> None:
         if kind == frames.MESSAGE:
-            self._messages.put(payload)
+            with self._arrived:
+                self._messages.put(payload)
+                self._arrived.notify()
         elif conn := self._streams.get(stream):
             with suppress(OSError):  # its reader has gone, and `pump` will say so
                 if kind == frames.DATA:

@@ -3,12 +3,8 @@
 import gc
 import os
 from contextlib import suppress
-from typing import Any
 
-from dbt.contracts.graph.manifest import Manifest
-from dbt.parser import manifest as parsing
-
-from dbtbox_worker import artifacts, environment, partial, profile, share, warehouse, warmup
+from dbtbox_worker import artifacts, environment, partial, profile, saved, share, warehouse, warmup
 from dbtbox_worker.events import Events
 from dbtbox_worker.link import Link
 from dbtbox_worker.project import Project, Settings
@@ -57,18 +53,18 @@ class Loader:
         if start_from == "memory" and previous:
             manifest = previous.manifest
         elif start_from:
-            manifest = _read(start_from)
+            manifest = saved.read(start_from)
         if manifest and not changed:
             project.parse(manifest)
         else:
             partial.parse(project.parse, manifest, changed, self._events)
-        project.graph  # noqa: B018 - a cycle is a failed parse
+            project.graph  # noqa: B018 - a cycle is a failed parse
         self._project = project
         return {}
 
     def save(self, _: Nothing) -> Nothing:
         """Send the manifest to the host's cache, after its length."""
-        data = self.project.manifest.to_msgpack(parsing.extended_mashumaro_encoder)
+        data = saved.encode(self.project.manifest)
         with self._link.dial("cache") as stream, suppress(OSError):  # the host may decline
             stream.sendall(len(data).to_bytes(8, "big"))
             stream.sendall(data)
@@ -81,15 +77,6 @@ class Loader:
         if self._loads > 1:
             gc.collect()  # the earlier loads
         return {}
-
-
-def _read(path: str) -> Any:
-    """Return a saved manifest, or None if dbt can't read it."""
-    try:
-        with open(path, "rb") as file:
-            return Manifest.from_msgpack(file.read(), decoder=parsing.extended_mashumuro_decoder)
-    except Exception:  # as in dbt: any fault in a cache means a clean parse
-        return None
 
 
 def _write_profile(args: LoadRequest) -> Settings:

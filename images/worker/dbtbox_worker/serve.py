@@ -3,7 +3,7 @@
 import gc
 import resource
 
-from dbtbox_worker import environment, errors, speedups
+from dbtbox_worker import environment, errors, speedups, warmup
 from dbtbox_worker.dispatch import Dispatcher
 from dbtbox_worker.events import Events
 from dbtbox_worker.link import Json, Link
@@ -34,3 +34,5 @@ def serve(link: Link) -> None:
         reply["missing_env"] = environment.missing()
         reply["memory"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
         link.send(reply)
+        if request["op"] == "warm":
+            warmup.while_quiet(link)

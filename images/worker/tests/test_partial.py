@@ -8,11 +8,10 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from dbt.parser import manifest as parsing
 from dbt_common.clients import jinja
 from dbt_common.exceptions import DbtRuntimeError
 
-from dbtbox_worker import partial
+from dbtbox_worker import partial, saved
 from dbtbox_worker.speedups import baked
 
 TEMPLATE = Path(__file__).with_name("every_resource.txt").read_text().split("\n--- ", 1)[1]
@@ -33,6 +32,15 @@ def render(chosen):
     text = CHOICE.sub(lambda c: c[2].split("|")[chosen.get(key(c), 0)].lstrip("!"), TEMPLATE)
     files = dict(part.split("\n", 1) for part in text.split("\n--- "))
     return {name: text for name, text in files.items() if not name.startswith("#")}
+
+
+def choose(dice):
+    """Return the choices for a random project that parses."""
+    return {
+        name: dice.choice([i for i, text in enumerate(options) if text[:1] != "!"])
+        for name, options in OPTIONS.items()
+        if dice.random() < 0.2
+    }
 
 
 def differing(old, new):
@@ -80,7 +88,7 @@ class Editing:
 
     def __init__(self, new_worker, files):
         self.warm, self.cold = new_worker(), new_worker()
-        self.saved = self.warm.dir.parent / "saved.msgpack"
+        self.saved = self.warm.dir.parent / "saved"
         self._keep(files, self.warm.holding(files).load().loader.project.manifest)
 
     def edit(self, files):
@@ -100,7 +108,7 @@ class Editing:
 
     def _keep(self, files, manifest):
         self.files, self.start = files, "memory"
-        self.saved.write_bytes(manifest.to_msgpack(parsing.extended_mashumaro_encoder))
+        self.saved.write_bytes(saved.encode(manifest))
 
 
 def outcome(worker, **request):
@@ -123,10 +131,7 @@ def mismatches(got, want):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_edits_give_what_a_clean_parse_does(new_worker, seed):
     dice = random.Random(seed)
-    chosen = {}
-    for name, options in OPTIONS.items():
-        if dice.random() < 0.2:
-            chosen[name] = dice.choice([i for i, text in enumerate(options) if text[:1] != "!"])
+    chosen = choose(dice)
     project = Editing(new_worker, render(chosen))
     for _ in range(STEPS):
         edited = dict(chosen)

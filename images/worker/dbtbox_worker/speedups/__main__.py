@@ -76,6 +76,7 @@ def main() -> None:
                 get_template(macro.macro_sql, {}, macro)
             if kind == "duckdb":
                 dbtRunner().invoke(["build", *options])
+                dbtRunner().invoke(["show", "--inline=select {{ 1 }}", *options])
     baked.save()
 
 

@@ -1,11 +1,13 @@
 """Put off mashumaro's work for each of dbt's classes until the class is first serialised.
 
 Even where dbt asks for lazy compilation, mashumaro generates and compiles four stubs for each of
-several hundred classes. A closure does the same job.
+several hundred classes. A closure does the same job. The methods that are then generated are baked.
 """
 
 from collections.abc import Callable
 from typing import Any
+
+from dbtbox_worker.speedups import methods
 
 
 def defer() -> None:
@@ -34,7 +36,7 @@ def _deferred(
         name = name_of(params)
 
         def stub(receiver: Any, *args: Any, **kwargs: Any) -> Any:
-            if cls.__dict__[name] is method:
+            if cls.__dict__[name] is method and (params or not methods.restore(cls, name)):
                 stock(cls, **params)
             bound = cls.__dict__[name].__get__(*((None, receiver) if on_class else (receiver,)))
             return bound(*args, **kwargs)
