@@ -2,6 +2,9 @@
 
 dbtbox is not the only writer: plain dbt rebuilds tables, loaders fill sources, and a DuckDB file
 can be swapped for another. So a fingerprint is believed only while the stamps agree with it.
+
+DuckDB and Postgres keep no version of a table, so there a stamp is made from its rows. Reading all
+of a large table costs more than most queries over it, and nothing less would show every change.
 """
 
 from functools import cached_property
@@ -11,12 +14,15 @@ from dbt_common.exceptions import DbtRuntimeError
 
 from dbtbox_worker.asif.code import digest
 from dbtbox_worker.project import Project
-from dbtbox_worker.sql import identifiers
-from dbtbox_worker.sql.literals import literal
-from dbtbox_worker.sql.statements import Reader
+from dbtbox_worker.sql.literals import literal, standard_literal
 
-# A larger Postgres table is stamped by its identity and size, without reading it.
-_MAX_SCANNED_BYTES = 256 << 20
+# In place of a stamp that would cost too much. It vouches for nothing.
+UNCHECKED = "unchecked"
+
+# Either takes about as long to read as dbt takes to compile a model or two.
+_MAX_DUCKDB_BYTES = 32 << 20  # of its rows as text
+_MAX_POSTGRES_BYTES = 8 << 20
+_FIRST_ROWS = 256  # they give the width of a DuckDB table's rows
 _MAX_VIEWS = 1_000_000
 # Databricks adds these to a Delta table's history by itself. They change no row.
 _UPKEEP = ("OPTIMIZE", "VACUUM START", "VACUUM END")
@@ -35,7 +41,7 @@ class Stamps:
         self._stamps: dict[str, str | None] = {}
 
     def of(self, node: Any) -> str | None:
-        """Return a node's stamp, or None if its relation is missing or can't be stamped."""
+        """Return a node's stamp, UNCHECKED, or None if its relation is missing or has none."""
         if node.unique_id not in self._stamps:
             reader = {
                 "bigquery": self._bigquery,
@@ -49,7 +55,8 @@ class Stamps:
                 found = read and node.resource_type != "function" and read(node)
             except DbtRuntimeError:
                 found = None
-            self._stamps[node.unique_id] = digest(found) if found else None
+            stamp = UNCHECKED if found is UNCHECKED else digest(found)
+            self._stamps[node.unique_id] = stamp if found else None
         return self._stamps[node.unique_id]
 
     def _bigquery(self, node: Any) -> Any:
@@ -78,13 +85,23 @@ class Stamps:
         return writes and [detail["id"], max(writes)]
 
     def _duckdb(self, node: Any) -> Any:
+        name = f"{node.database}.{node.schema}.{node.identifier}".lower()
         if is_view(node):
-            return self._views.get(f"{node.database}.{node.schema}.{node.identifier}".lower())
-        fetch, relation = self._project.warehouse.fetch, node.relation_name
-        return [
-            fetch(f"select * from {relation}", 0).columns,
-            fetch(f"select count(*), sum(hash(__row)) from {relation} as __row", 1).rows,
-        ]
+            return self._views.get(name)
+        if node.resource_type == "source" and name in self._views:
+            return UNCHECKED  # its few rows may come from very many
+        first_row, relation = self._project.warehouse.first_row, node.relation_name
+        hashed = "count(*), sum(hash(__dbtbox_row))"
+        columns, size, *rows = first_row(
+            f"select typeof(any_value(__dbtbox_row)), sum(strlen(__dbtbox_row::text)), {hashed} "
+            f"from (select * from {relation} limit {_FIRST_ROWS}) as __dbtbox_row"
+        )
+        if rows[0] < _FIRST_ROWS:
+            return [columns, rows]
+        most = _MAX_DUCKDB_BYTES * _FIRST_ROWS // int(size)
+        if _has_limit(node) and first_row(f"select 1 from {relation} limit 1 offset {most}"):
+            return UNCHECKED
+        return [columns, first_row(f"select {hashed} from {relation} as __dbtbox_row")]
 
     @cached_property
     def _views(self) -> dict[str, str]:
@@ -95,29 +112,33 @@ class Stamps:
         return dict(self._project.warehouse.fetch(query, _MAX_VIEWS).rows)
 
     def _postgres(self, node: Any) -> Any:
-        fetch, name = self._project.warehouse.fetch, literal(node.relation_name, "postgres")
+        fetch, name = self._project.warehouse.fetch, standard_literal(node.relation_name)
         found = fetch(
             "select relkind::text, oid::bigint, relfilenode::bigint, pg_relation_size(oid), "
-            "pg_get_viewdef(oid), (select array_agg(attname || ' ' || atttypid order by attnum)"
+            "relhassubclass, pg_get_viewdef(oid), "
+            "(select array_agg(attname || ' ' || atttypid order by attnum)"
             " from pg_attribute where attrelid = c.oid)::text "
             f"from pg_class as c where oid = to_regclass({name})",
             1,
         ).rows
         if not found:
             return None
-        kind, oid, file, size, definition, columns = found[0]
+        kind, oid, file, size, has_heirs, definition, columns = found[0]
         if is_view(node):
             return kind == "v" and [oid, definition]
         if kind not in ("r", "m"):  # its rows are kept somewhere else
             return None
-        if size > _MAX_SCANNED_BYTES:
-            return [oid, file, columns, size]
+        if has_heirs or (_has_limit(node) and size > _MAX_POSTGRES_BYTES):
+            return UNCHECKED  # the size leaves out the tables that inherit from it
         # Each version of a row holds the id of the transaction that wrote it.
         rows = fetch(f"select count(*), sum(xmin::text::bigint) from {node.relation_name}", 1).rows
         return [oid, file, columns, rows]
 
     def _snowflake(self, node: Any) -> Any:
         """`last_altered` moves with each write to a table, and with each change to a view."""
+        from dbtbox_worker.sql import identifiers  # sqlglot is slow to import
+        from dbtbox_worker.sql.statements import Reader
+
         database, schema, table = Reader("snowflake", node.database).key(node.relation_name)
         found = self._project.warehouse.fetch(
             "select table_type, date_part(epoch_nanosecond, created)::text, "
@@ -129,3 +150,8 @@ class Stamps:
             1,
         ).rows
         return found and found[0][0] == ("VIEW" if is_view(node) else "BASE TABLE") and found
+
+
+def _has_limit(node: Any) -> bool:
+    """To inline a seed is to parse its file, which at any size is slower than reading its table."""
+    return bool(node.resource_type != "seed")

@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from dbtbox_worker.project import Project
-from dbtbox_worker.sql.dialects import dialect_for
-from dbtbox_worker.sql.statements import Key, Reader
+
+if TYPE_CHECKING:
+    from dbtbox_worker.sql.statements import Key, Reader
+
+_WORD = re.compile(r"\w+")
 
 
 def has_table(node: Any) -> bool:
@@ -35,19 +39,33 @@ class Tables:
     """dbt's graph, with the edges that it can't see: a source may be a seed's or model's table."""
 
     def __init__(self, project: Project) -> None:
-        credentials = project.config.credentials
         self.project = project
+        sources = project.manifest.sources.values() if project.production else ()
+        nodes = (*sources, *filter(has_table, project.manifest.nodes.values()))
+        self._named = [node for node in nodes if node.relation_name]
+        self._fillers: dict[str, Any] = {}
+
+    @cached_property
+    def reader(self) -> "Reader":
+        """The reader of this warehouse's SQL. Most builds need none, and it is slow to import."""
+        from dbtbox_worker.sql.dialects import dialect_for
+        from dbtbox_worker.sql.statements import Reader
+
+        credentials = self.project.config.credentials
         # BigQuery looks for a table with no project in the one that runs the query.
         default = getattr(credentials, "execution_project", None) or credentials.database
-        self.reader = Reader(dialect_for(project.kind), default or "")
-        sources = project.manifest.sources.values() if project.production else ()
-        self._by_key: dict[Key, Any] = {
-            self.reader.key(node.relation_name): node
-            for node in (*sources, *filter(has_table, project.manifest.nodes.values()))
-            if node.relation_name
-        }
+        return Reader(dialect_for(self.project.kind), default or "")
 
-    def at(self, key: Key) -> Any:
+    @cached_property
+    def _by_key(self) -> dict["Key", Any]:
+        return {self.reader.key(node.relation_name): node for node in self._named}
+
+    @cached_property
+    def _last_words(self) -> set[str]:
+        names = (node.relation_name for node in self._named if has_table(node))
+        return {word for name in names for word in _words(name)[-1:]}
+
+    def at(self, key: "Key") -> Any:
         """Return the node that fills a table or, if the job defers, its source; or None."""
         return self._by_key.get(key) if key else None
 
@@ -63,9 +81,13 @@ class Tables:
     def node(self, unique_id: str) -> Any:
         """Return a node. For a source that another node fills, return that one."""
         node = self.project.manifest.expect(unique_id)
-        if node.resource_type == "source":
-            return self.filling(node.relation_name or "") or node
-        return node
+        if node.resource_type != "source":
+            return node
+        if unique_id not in self._fillers:
+            relation = node.relation_name or ""
+            may_be_filled = self._last_words.intersection(_words(relation))
+            self._fillers[unique_id] = self.filling(relation) if may_be_filled else None
+        return self._fillers[unique_id] or node
 
     def parents(self, node: Any) -> list[Any]:
         """Return what a node reads."""
@@ -85,3 +107,8 @@ class Tables:
             elif current.unique_id not in seen and not known(current.unique_id):
                 seen.add(current.unique_id)
                 stack += [(current, True), *((parent, False) for parent in self.parents(current))]
+
+
+def _words(relation: str) -> list[str]:
+    """Two spellings of one table have the same last word, whichever way a warehouse folds case."""
+    return _WORD.findall(relation.upper().casefold())

@@ -3,7 +3,7 @@
 from typing import Any
 
 from dbtbox_worker.asif.code import Code, digest
-from dbtbox_worker.asif.stamps import Stamps, is_view
+from dbtbox_worker.asif.stamps import UNCHECKED, Stamps, is_view
 from dbtbox_worker.asif.tables import Tables, has_table, is_ephemeral
 
 
@@ -12,6 +12,7 @@ class Trust:
 
     A fingerprint is "<code>:<rows>". The first half covers a node's code and its ancestors', and
     settles most questions without the warehouse. The second covers its stamp and its inputs'.
+    Where one of those is UNCHECKED, so is the second half, and the table is never trusted.
     """
 
     def __init__(
@@ -41,9 +42,15 @@ class Trust:
 
     def fingerprint(self, node: Any) -> str | None:
         """Fingerprint a node's table as it is now, or return None if that can't be done."""
-        if (inputs := self.inputs(node)) and (stamp := self.stamps.of(node)):
-            return f"{self.code.whole(node)}:{digest(inputs, stamp)}"
-        return None
+        inputs = self.inputs(node)
+        stamp = inputs if inputs in (None, UNCHECKED) else self.stamps.of(node)
+        return stamp and f"{self.code.whole(node)}:{_joined([inputs, stamp])}"
+
+    def fingerprint_built(self, node: Any) -> str | None:
+        """Fingerprint a table that has just been built, if what it was built from holds."""
+        if self._reads_unchecked(node):
+            return f"{self.code.whole(node)}:{UNCHECKED}"
+        return self.fingerprint(node) if all(map(self.holds, self._tables.parents(node))) else None
 
     def inputs(self, node: Any) -> str | None:
         """Hash the stamps of what is above a node and doesn't follow from code alone."""
@@ -55,14 +62,30 @@ class Trust:
                     parts.append(self.stamps.of(parent))
             if not has_table(each) and not is_ephemeral(each):
                 parts.append(self.source_stamps.of(each))
-            self._inputs[each.unique_id] = digest(parts) if all(parts) else None
+            self._inputs[each.unique_id] = _joined(parts)
         return self._inputs[node.unique_id]
 
     def _matches(self, node: Any) -> bool:
         kept = self.fingerprints.get(node.unique_id)
-        if not kept or not kept.startswith(self.code.whole(node)):
+        if not kept or kept.endswith(UNCHECKED) or not kept.startswith(self.code.whole(node)):
             return False
         return kept == self.fingerprint(node)
+
+    def _reads_unchecked(self, node: Any) -> bool:
+        def is_table_above(unique_id: str) -> bool:
+            return unique_id != node.unique_id and not is_ephemeral(self._tables.node(unique_id))
+
+        return any(
+            self.fingerprints.get(parent.unique_id, "").endswith(UNCHECKED)
+            for each in self._tables.upwards(node, is_table_above)
+            for parent in self._tables.parents(each)
+        )
+
+
+def _joined(stamps: list[str | None]) -> str | None:
+    if not all(stamps):
+        return None
+    return UNCHECKED if UNCHECKED in stamps else digest(stamps)
 
 
 def _follows_parents(node: Any) -> bool:

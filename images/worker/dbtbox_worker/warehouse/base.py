@@ -72,6 +72,12 @@ class Warehouse:
             table = self._fetch(sql, limit + 1)
         return Table(table.columns, table.rows[:limit], table.truncated or len(table.rows) > limit)
 
+    def first_row(self, sql: str) -> Any:
+        """Return a query's first row as the driver gives it, or None. `fetch` costs more."""
+        with self.connection():
+            _, cursor = self._adapter.connections.add_query(sql, auto_begin=False)
+            return next(iter(cursor.fetchall()), None)
+
     def columns(self, sql: str) -> list[tuple[str, str]]:
         """Return the name and type of each column of a query that has no rows."""
         if self.has_typed_results:
