@@ -87,9 +87,8 @@ fields as (
 	c.plainDbt("seed", "--project-dir", loader, "--target", adsSchema)
 }
 
-// checkOut commits the project on main, builds production, and switches to a branch. Each target
-// has its own schema in one DuckDB file.
-func (r reviewed) checkOut(b *testing.B) *checkout {
+// setUp lays the project out, with nothing built. Each target has its own schema in one DuckDB file.
+func (r reviewed) setUp(b *testing.B) *checkout {
 	c := &checkout{subject: r.subject, Project: harness.NewProject(b, nil), b: b}
 	c.Env = []string{"DBT_PROFILES_DIR=" + c.Root, "DO_NOT_TRACK=1", "DBT_SEND_ANONYMOUS_USAGE_STATS=false"}
 	profiles := r.profile + ":\n  target: dev\n  outputs:\n"
@@ -98,6 +97,12 @@ func (r reviewed) checkOut(b *testing.B) *checkout {
 	}
 	c.Write("../profiles.yml", profiles)
 	r.layOut(c)
+	return c
+}
+
+// checkOut commits the project on main, builds production, and switches to a branch.
+func (r reviewed) checkOut(b *testing.B) *checkout {
+	c := r.setUp(b)
 	c.Write(".gitignore", "/dbt_packages/\n/logs/\n/target/\n")
 	git := func(args ...string) {
 		c.MustRun(c.Program("git", append([]string{"-c", "user.name=bench", "-c", "user.email=bench@example.com"}, args...)...))
