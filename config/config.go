@@ -77,15 +77,18 @@ type Limits struct {
 	Queue           int     `key:"queue"            default:"64"     help:"Jobs that may wait their turn."`
 	SnapshotFiles   int     `key:"snapshot_files"   default:"100000" help:"Files in a project's snapshot."`
 	SnapshotBytes   Size    `key:"snapshot_bytes"   default:"1GiB"   help:"Size of a project's snapshot."`
+	CopyBytes       Size    `key:"copy_bytes" default:"64MiB" help:"Size of a DuckDB file past which a build works on the file itself, and not on a copy."`
 	CacheBytes      Size    `key:"cache_bytes"      default:"512MiB" help:"Size of the caches on disk."`
 	Records         int     `key:"records"          default:"10000"  help:"Job records that are kept."`
 }
 
 // Pool sizes a server's stock of waiting containers.
 type Pool struct {
-	Size   int           `key:"size"   default:"3"    help:"Waiting containers for each project. 0 switches the pool off."`
-	Memory Size          `key:"memory" default:"2GiB" help:"Memory of all waiting containers together."`
-	Idle   time.Duration `key:"idle"   default:"15m"  help:"Time without a job after which a project's waiting containers are removed."`
+	Size     int           `key:"size"   default:"3"    help:"Waiting containers for each project. 0 switches the pool off."`
+	MaxSize  int           `key:"max_size" default:"8" help:"Waiting containers that a project may have for five minutes after a burst of calls."`
+	Commands bool          `key:"commands" default:"true" help:"Let a running server do your own READ_ONLY commands, if it has the same settings."`
+	Memory   Size          `key:"memory" default:"2GiB" help:"Memory of all waiting containers together."`
+	Idle     time.Duration `key:"idle"   default:"15m"  help:"Time without a job after which a project's waiting containers are removed."`
 }
 
 // Engine says where containers run.

@@ -28,14 +28,14 @@ type admission struct {
 
 // admit decides, from the tool and its arguments together, whether the caller may have this job.
 // It reads and starts nothing.
-func (c *Caller) admit(tool *Tool, args json.RawMessage) (a admission) {
+func (c *Caller) admit(tool *Tool, args json.RawMessage, onlyReading bool) (a admission) {
 	var inputErr, projectErr error
 	a.input, a.class, inputErr = tool.decode(args, c.runner.Config.Limits.SQLBytes)
 	if s, ok := a.input.(scoped); ok {
 		a.scope = s.scope()
 	}
 	a.project, projectErr = c.findProject(a.scope.ProjectDir)
-	if !c.ceiling.permits(a.class) {
+	if !c.ceiling.permits(a.class) || onlyReading && a.class != ReadOnly {
 		a.refusal = fault.New(fault.Denied, "This call of %s is an EXECUTION job, and agents may run only READ_ONLY jobs.", tool.Name).
 			WithHint("Ask a person to run it with `dbtbox %s` and the same options.", tool.Command())
 		return a

@@ -39,6 +39,10 @@ type Request struct {
 	Args json.RawMessage
 	// Progress may be nil. It is called by one goroutine at a time, and not after Run returns.
 	Progress func(Event)
+	// ReadOnly denies the job if it is an EXECUTION one, whoever the caller is.
+	ReadOnly bool
+	// Variables names those of a caller in another process, who is warned of any that a job lacks.
+	Variables []string
 	// Admitted may be nil. It is called with the job's id once the job is allowed and recorded.
 	Admitted func(id string)
 }
@@ -49,6 +53,7 @@ type call struct {
 	id     string
 	caller *Caller
 	tool   *Tool
+	req    Request
 
 	job   job.Run
 	out   *transcript.Transcript
@@ -75,43 +80,49 @@ func (c *Caller) Run(ctx context.Context, req Request) (*Result, error) {
 	}
 
 	one := c.newCall(r.Tools[i], req, func() { cancel(errRequested) })
-	defer one.job.Close()
-	return one.run(ctx, req.Admitted), nil
+	defer func() { one.job.Close() }() // it may have been replaced
+	return one.run(ctx), nil
 }
 
 func (c *Caller) newCall(tool *Tool, req Request, cancel func()) *call {
-	r, cfg, now := c.runner, c.runner.Config, time.Now()
+	r, now := c.runner, time.Now()
 	one := &call{
-		admission: c.admit(tool, req.Args),
+		admission: c.admit(tool, req.Args, req.ReadOnly),
 		id:        now.UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:8]),
-		caller:    c, tool: tool, status: Queued, created: now,
+		caller:    c, tool: tool, req: req, status: Queued, created: now,
 	}
 	claim, err := r.state.Claim()
 	one.refusal = cmp.Or(one.refusal, err)
 	one.entry = r.shared.Journal.Begin(one.id, claim.ID, cancel)
-
-	hostDirs := slices.Concat(cfg.ProjectDirs, cfg.AllowDirs, cfg.DataDirs, cfg.OutputDirs, []string{cfg.ProfilesDir, cfg.StateDir, config.Home()})
-	private := slices.AppendSeq(tool.privateValues(one.input), maps.Values(cfg.JobEnviron()))
-	one.out = &transcript.Transcript{
-		Screen: untrusted.NewScreen(hostDirs, private), Caller: c.audience(), Log: one.entry.Log,
-		Progress: func(e protocol.Event, text string) {
-			if req.Progress != nil {
-				req.Progress(Event{Text: text, Done: e.Done, Total: e.Total, Printed: e.Printed, Notice: e.Notice})
-			}
-		},
-	}
-	one.job = job.New(r.shared, job.Terms{
-		ID: one.id, Tool: tool.Name, Sees: []string{c.name, OperatorName}, Purpose: one.class.purpose(), Project: one.project, Transcript: one.out, Asked: now,
-		Choice: project.Choice{
-			Target: one.scope.Target, Vars: string(one.scope.Vars), ProfilesDir: one.scope.ProfilesDir, OwnTarget: c.ownTarget,
-			ByOperator: c.audience() == untrusted.Operator,
-		},
-	})
+	one.begin(nil)
 	return one
 }
 
+// begin gives the call a job that has done and said nothing. ask is as in job.Terms.
+func (c *call) begin(ask func() error) {
+	caller, cfg := c.caller, c.caller.runner.Config
+	hostDirs := slices.Concat(cfg.ProjectDirs, cfg.AllowDirs, cfg.DataDirs, cfg.OutputDirs, []string{cfg.ProfilesDir, cfg.StateDir, config.Home()})
+	private := slices.AppendSeq(c.tool.privateValues(c.input), maps.Values(cfg.JobEnviron()))
+	c.out = &transcript.Transcript{
+		Screen: untrusted.NewScreen(hostDirs, private), Caller: caller.audience(), Log: c.entry.Log,
+		Progress: func(e protocol.Event, text string) {
+			if c.req.Progress != nil {
+				c.req.Progress(Event{Text: text, Done: e.Done, Total: e.Total, Printed: e.Printed, Notice: e.Notice})
+			}
+		},
+	}
+	c.job = job.New(caller.runner.shared, job.Terms{
+		ID: c.id, Tool: c.tool.Name, Sees: []string{caller.name, OperatorName}, Purpose: c.class.purpose(), Project: c.project, Transcript: c.out,
+		Asked: c.created, Variables: c.req.Variables, AskForContainer: ask,
+		Choice: project.Choice{
+			Target: c.scope.Target, Vars: string(c.scope.Vars), ProfilesDir: c.scope.ProfilesDir, OwnTarget: caller.ownTarget,
+			ByOperator: caller.audience() == untrusted.Operator,
+		},
+	})
+}
+
 // run takes a job from its admission to its result.
-func (c *call) run(ctx context.Context, admitted func(id string)) *Result {
+func (c *call) run(ctx context.Context) *Result {
 	err := cmp.Or(c.refusal, context.Cause(ctx))
 	if err == nil {
 		err = c.entry.Save(c.record())
@@ -119,8 +130,13 @@ func (c *call) run(ctx context.Context, admitted func(id string)) *Result {
 	if err != nil {
 		return c.end(ctx, nil, err)
 	}
-	if admitted != nil {
-		admitted(c.id)
+	if c.req.Admitted != nil {
+		c.req.Admitted(c.id)
+	}
+	if c.tool.quick && c.class == ReadOnly {
+		if result := c.runQuick(ctx); result != nil {
+			return result
+		}
 	}
 	queue := c.caller.runner.queue
 	if err := queue.enter(ctx, c.caller.name); err != nil {
@@ -137,6 +153,33 @@ func (c *call) run(ctx context.Context, admitted func(id string)) *Result {
 	}
 	c.job.Stop()
 	queue.leave(c.caller.name)
+	return c.end(ctx, out, err)
+}
+
+// runQuick tries a job with no container, in a queue that no slow job holds up. If the job asks for
+// one, there is no result, and the call is as it was.
+func (c *call) runQuick(ctx context.Context) *Result {
+	queue := c.caller.runner.quickQueue
+	if err := queue.enter(ctx, c.caller.name); err != nil {
+		return c.end(ctx, nil, err)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout(), errTimedOut)
+	defer cancel()
+
+	began, asked := time.Now(), false
+	c.begin(func() error {
+		asked = true // the tool may carry on without one, and give a lesser answer
+		return errors.New("the job has no slot yet")
+	})
+	out, err := c.runTool(ctx)
+	queue.leave(c.caller.name)
+	if asked {
+		c.job.Close()
+		c.begin(nil)
+		return nil
+	}
+	c.become(Running)
+	c.started = began
 	return c.end(ctx, out, err)
 }
 

@@ -53,6 +53,8 @@ type Runner struct {
 	projects []*project.Project
 	shared   job.Shared
 	queue    *queue
+	// quickQueue is for the jobs that are tried without a container.
+	quickQueue *queue
 
 	ctx    context.Context // ends when the runner closes
 	cancel context.CancelCauseFunc
@@ -75,9 +77,9 @@ func New(opts Options) (*Runner, error) {
 		return nil, errors.Join(fmt.Errorf("the state folder: %w", err), folder.Close())
 	}
 
-	r := &Runner{Options: opts, state: folder, queue: newQueue(cfg.Limits.Jobs, cfg.Limits.Queue)}
+	r := &Runner{Options: opts, state: folder, queue: newQueue(cfg.Limits.Jobs, cfg.Limits.Queue), quickQueue: newQueue(cfg.Limits.Jobs, cfg.Limits.Queue)}
 	for _, dir := range cfg.ProjectDirs {
-		r.projects = append(r.projects, project.New(cfg, folder, dir))
+		r.projects = append(r.projects, project.New(cfg, folder, dir, opts.Serving))
 	}
 	parses := parsecache.New(disk, opts.Log)
 	r.shared = job.Shared{

@@ -42,6 +42,7 @@ type SurveyedProfile struct {
 	Path      string
 	Targets   []*profile.Target // the default one comes first
 	Variables []string          // the names that were looked up in the host's environment
+	Named     []string          // those that any of its targets names
 }
 
 // Profile reads the profile, and renders each target that jobs may use.
@@ -62,7 +63,7 @@ func (s Survey) Profile() (SurveyedProfile, error) {
 	if prof, err = profile.Load(lookup); err != nil {
 		return found, project.ProfileFault(err)
 	}
-	found.Path = prof.Path
+	found.Path, found.Named = prof.Path, prof.Review().Variables
 	names := slices.Concat([]string{cfg.Target, cfg.ReadTarget}, cfg.Targets)
 	for _, token := range cfg.HTTP.Tokens {
 		names = append(names, token.ReadTarget)
@@ -112,5 +113,5 @@ func LoadProfile(cfg *config.Config, projectDir string) (*profile.Profile, error
 		return nil, err
 	}
 	defer folder.Close()
-	return project.New(cfg, folder, projectDir).Profile()
+	return project.New(cfg, folder, projectDir, false).Profile()
 }

@@ -36,6 +36,9 @@ type Definition[In, Out any] struct {
 	Class       Class
 	Description string // for a model: what it gives, and when to use it
 	Example     string // for a person: command lines
+	// Quick says that Run often needs no container, and changes nothing until it has one. It is then
+	// tried without waiting for a slot, and run anew if it does ask for one.
+	Quick bool
 	// Run may return an output along with an error, as failing tests do.
 	Run func(ctx context.Context, job *Job, in *In) (*Out, error)
 }
@@ -48,6 +51,7 @@ type Tool struct {
 
 	// A tool can only be run through a Caller, and its class can't be changed.
 	class   Class
+	quick   bool
 	in, out reflect.Type
 	run     func(ctx context.Context, job *Job, in any) (Output, error)
 	params  func() []Param
@@ -61,7 +65,7 @@ func Define[In, Out any, POut interface {
 	in := reflect.TypeFor[In]()
 	return &Tool{
 		Name: d.Name, Description: d.Description, Example: d.Example,
-		class: d.Class, in: in, out: reflect.TypeFor[Out](),
+		class: d.Class, quick: d.Quick, in: in, out: reflect.TypeFor[Out](),
 		params: sync.OnceValue(func() []Param { return paramsOf(in) }),
 		run: func(ctx context.Context, job *Job, in any) (Output, error) {
 			out, err := d.Run(ctx, job, in.(*In))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dbtbox/dbtbox/cmd/dbtbox/internal/handoff"
 	"github.com/dbtbox/dbtbox/internal/dbtflags"
 	"github.com/dbtbox/dbtbox/runner"
 )
@@ -52,27 +53,41 @@ func runJob(cmd *cobra.Command, class runner.Class, request runner.Request, deta
 	if err := a.needOneProject(); err != nil {
 		return err
 	}
+	if detached {
+		return a.withRunner(false, func(r *runner.Runner) error { return runDetached(cmd, a, r.Operator(), request) })
+	}
+
+	out, errOut, format := cmd.OutOrStdout(), cmd.ErrOrStderr(), a.config.Format
+	progress := newProgress(errOut, class, a.config.LogLevel)
+	quiet := cmd.Flags().Changed("quiet")
+	if quiet {
+		progress = quietProgress(errOut)
+	}
+	if quiet && format != "json" {
+		progress.printed = out
+	}
+	request.Progress = progress.show
+
+	// What a quiet job prints is its output, which a second try would repeat.
+	if class == runner.ReadOnly && a.config.Pool.Commands && progress.printed == nil {
+		if answer := handoff.Try(cmd.Context(), a.config, request, newWriter(out).Style); answer != nil {
+			progress.clear()
+			result, err := answer.Result()
+			if err != nil {
+				return err
+			}
+			return reportAs(out, errOut, format, result, answer.JSON, answer.Text)
+		}
+	}
 	return a.withRunner(false, func(r *runner.Runner) error {
-		if detached {
-			return runDetached(cmd, a, r.Operator(), request)
-		}
-		progress := newProgress(cmd.ErrOrStderr(), class, a.config.LogLevel)
-		quiet := cmd.Flags().Changed("quiet")
-		if quiet {
-			progress = quietProgress(cmd.ErrOrStderr())
-		}
-		if quiet && a.config.Format != "json" {
-			progress.printed = cmd.OutOrStdout()
-		}
-		request.Progress = progress.show
 		result, err := r.Operator().Run(cmd.Context(), request)
 		progress.clear()
 		if err != nil {
 			return err
 		}
-		if quiet && class == runner.Execution && result.Error == nil && a.config.Format != "json" {
+		if quiet && class == runner.Execution && result.Error == nil && format != "json" {
 			result.Output = nil // as in dbt, a build that went well prints nothing
 		}
-		return report(cmd.OutOrStdout(), cmd.ErrOrStderr(), a.config.Format, result)
+		return report(out, errOut, format, result)
 	})
 }

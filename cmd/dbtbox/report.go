@@ -15,13 +15,19 @@ import (
 
 // report prints a result, with its problems on errOut, and returns its exit status as an error.
 func report(out, errOut io.Writer, format string, result *runner.Result) error {
-	var err error
-	if format == "json" {
-		err = printJSON(out, result)
-	} else {
-		w := newWriter(out)
+	w := newWriter(out)
+	if format != "json" {
 		result.RenderOutput(w)
-		_, err = io.WriteString(out, w.String())
+	}
+	return reportAs(out, errOut, format, result, result, w.String())
+}
+
+// reportAs is report for a result whose JSON and whose output's text are given.
+func reportAs(out, errOut io.Writer, format string, result *runner.Result, whole json.Marshaler, output string) (err error) {
+	if format == "json" {
+		err = printJSON(out, whole)
+	} else {
+		_, err = io.WriteString(out, output)
 	}
 
 	var problems text.Writer

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/dbtbox/dbtbox/cmd/dbtbox/internal/handoff"
 	"github.com/dbtbox/dbtbox/internal/envtoken"
 	"github.com/dbtbox/dbtbox/mcp"
 	"github.com/dbtbox/dbtbox/runner"
@@ -64,6 +65,7 @@ func serveStdio(cmd *cobra.Command, check bool) error {
 			stop()
 		})()
 		r.Warm()
+		defer a.takeCommands(cmd.Context(), r)()
 		return server.ServeStdio(ctx, os.Stdin, os.Stdout)
 	})
 }
@@ -109,6 +111,20 @@ func serveHTTP(cmd *cobra.Command, address string) error {
 		}
 		fmt.Fprintf(cmd.ErrOrStderr(), "Serving MCP at %s://%s/mcp\n", scheme, listener.Addr())
 		r.Warm()
+		defer a.takeCommands(cmd.Context(), r)()
 		return server.Serve(cmd.Context(), listener, func() { r.Shutdown(a.config.Drain) })
 	})
+}
+
+// takeCommands does the user's READ_ONLY commands for them, until stop is called.
+func (a *app) takeCommands(ctx context.Context, r *runner.Runner) (stop func()) {
+	if pool := a.config.Pool; !pool.Commands || pool.Size == 0 || a.needOneProject() != nil {
+		return func() {}
+	}
+	stop, err := handoff.Serve(ctx, r)
+	if err != nil {
+		a.log.Info("commands will run by themselves", "cause", err)
+		return func() {}
+	}
+	return stop
 }

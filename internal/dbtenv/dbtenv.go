@@ -51,13 +51,15 @@ func Check(cfg *config.Config, lookup profile.Lookup, prof *profile.Profile, ask
 }
 
 // Missing returns a warning for each variable that the project read in vain, and dbt would have found.
-func Missing(cfg *config.Config, projectDir string, names []string) (warnings []string) {
+// Those in alsoSet count as the host's.
+func Missing(cfg *config.Config, projectDir string, names []string, alsoSet ...string) (warnings []string) {
 	if len(names) == 0 {
 		return nil
 	}
 	file, _ := findDotenv(cfg, projectDir) // Check reports one that can't be read
 	for _, name := range names {
 		_, onHost := cfg.HostEnv(name)
+		onHost = onHost || slices.Contains(alsoSet, name)
 		_, inFile := file.values[name]
 		var format string
 		switch secret := strings.HasPrefix(name, "DBT_ENV_SECRET"); {

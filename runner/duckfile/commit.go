@@ -13,6 +13,8 @@ import (
 	"github.com/dbtbox/dbtbox/internal/hostpath"
 )
 
+var errReplaced = errors.New("something else replaced or removed it while the job ran; run the job again")
+
 // Commit puts what the job left at dst in the database's place, atomically and
 // durably. Call it once, after the container is gone, and then Close. If there
 // was no database and the job made none, it does nothing.
@@ -33,6 +35,11 @@ func (n *Loan) commit() error {
 		return err
 	}
 	n.hold(jobDir)
+	if n.inPlace {
+		if done, err := n.commitInPlace(jobDir); done || err != nil {
+			return err
+		}
+	}
 
 	// Whatever is slow or likely to fail comes before the first change.
 	db, err := n.stage(jobDir, "")
@@ -90,7 +97,7 @@ func (n *Loan) installDatabase(db *staged) error {
 		return err
 	}
 	if !n.db.stillNamed() {
-		return errors.New("something else replaced or removed it while the job ran; run the job again")
+		return errReplaced
 	}
 	return db.replace(n.lender.scratchName())
 }

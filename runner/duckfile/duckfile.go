@@ -32,6 +32,10 @@ var walSuffixes = []string{".wal", ".wal.checkpoint"}
 // A Lender makes loans. It is safe for concurrent use. A job that needs several
 // databases must borrow them in path order, or two such jobs can wait on each other.
 type Lender struct {
+	// InPlace may be nil. If it agrees, Checkout lends a database of this size without a copy, to a
+	// user whose file locks this machine sees. The changes of such a loan can't be discarded.
+	InPlace func(size int64) (user uint32, ok bool)
+
 	mirror  *lend.Mirror
 	lockDir string
 }
@@ -53,6 +57,7 @@ type Loan struct {
 	dir      *os.File // the folder of path, held so that renaming it redirects nothing
 	db       *file    // nil if there was no database
 	writable bool
+	inPlace  bool
 	held     []io.Closer
 	closed   bool
 }
@@ -121,6 +126,9 @@ func (n *Loan) checkout(ctx context.Context, wait time.Duration) (err error) {
 	if err := n.lockDatabase(ctx, time.Now().Add(wait)); err != nil {
 		return err
 	}
+	if n.lendInPlace() {
+		return nil
+	}
 	return n.placeAll(func(src *file, dst string) error { return lend.Copy(ctx, src.File, dst, 0o666) })
 }
 
@@ -159,6 +167,9 @@ func (n *Loan) Close() error {
 	}
 	n.closed = true
 	err := n.clear()
+	if n.inPlace {
+		err = errors.Join(err, n.db.restore())
+	}
 	for _, c := range slices.Backward(n.held) {
 		err = errors.Join(err, c.Close())
 	}

@@ -103,6 +103,9 @@ func (n *Loan) lockDatabase(ctx context.Context, deadline time.Time) error {
 		}
 		n.db = db
 		n.hold(db)
+		if err := db.restore(); err != nil && n.writable { // a reader needs no more than it has
+			return err
+		}
 		// Only now: a writer that has just created the file may not have reached the header.
 		return db.checkHeader()
 	})

@@ -17,6 +17,10 @@ func tryLock(f *os.File, exclusive bool) error {
 	return unix.FcntlFlock(f.Fd(), unix.F_OFD_SETLK, &lock)
 }
 
+func unlock(f *os.File) error {
+	return unix.FcntlFlock(f.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK})
+}
+
 func createUnnamed(dir *os.File) (*os.File, bool) {
 	f, err := openAt(dir, ".", unix.O_RDWR|unix.O_TMPFILE, 0o600)
 	return f, err == nil

@@ -55,14 +55,20 @@ type wanted struct {
 
 func (s *Source) newCapture(ctx context.Context, v volume, stamps map[string]knownFile) *capture {
 	c := &capture{ctx: ctx, source: s, volume: v, stamps: stamps, files: make(map[string]file, len(stamps)), listed: map[string]string{}}
-	for _, p := range s.rules.Exclude {
-		inResolvedFolder := path.Join(hostpath.Follow(path.Dir(p)), path.Base(p))
-		c.exclude = append(c.exclude, sensitive.Fold(inResolvedFolder), sensitive.Fold(hostpath.Follow(p)))
-	}
+	c.exclude = s.excluded()
 	for _, dir := range s.rules.OutputDirs {
 		c.outputs = append(c.outputs, sensitive.Fold(dir))
 	}
 	return c
+}
+
+// excluded returns the folded host paths that Rules.Exclude leads to now.
+func (s *Source) excluded() (all []string) {
+	for _, p := range s.rules.Exclude {
+		inResolvedFolder := path.Join(hostpath.Follow(path.Dir(p)), path.Base(p))
+		all = append(all, sensitive.Fold(inResolvedFolder), sensitive.Fold(hostpath.Follow(p)))
+	}
+	return all
 }
 
 // discard drops whatever the capture has not handed to a snapshot.

@@ -28,6 +28,8 @@ type folder interface {
 	list() ([]Entry, error)
 	stat(name string) (fs.FileMode, stamp, error)
 	enter(name string) (folder, error)
+	// watch has any later change to a file's content reported, if changes to the folder are.
+	watch(name string)
 	// load stores a regular file, or returns ErrLimit if it is larger than limit.
 	// The stamp is zero unless any later edit is sure to change it.
 	load(name string, store *Store, limit int64) (*blob, stamp, error)
@@ -71,16 +73,30 @@ func describe(st *unix.Stat_t) (fs.FileMode, stamp) {
 	return mode, stamp{dev: dev, ino: st.Ino, size: st.Size, mtime: st.Mtim.Nano(), ctime: st.Ctim.Nano()}
 }
 
-type disk struct{ now func() time.Time }
+type disk struct {
+	now   func() time.Time
+	trail *trail // of what has been read; may be nil
+}
 
-func (disk) resolve(path string) (string, error) { return filepath.EvalSymlinks(path) }
+func (d disk) resolve(path string) (string, error) {
+	target, err := filepath.EvalSymlinks(path)
+	d.trail.resolved(path, target)
+	return target, err
+}
 
 func (d disk) open(dir string) (folder, error) {
 	f, err := hostpath.OpenFolder(dir)
+	d.trail.opened(dir, f)
 	if err != nil {
 		return nil, err
 	}
-	return diskFolder{disk: d, file: f, fd: int(f.Fd())}, nil
+	return d.folder(f), nil
+}
+
+func (d disk) folder(f *os.File) diskFolder {
+	opened := diskFolder{disk: d, file: f, fd: int(f.Fd())}
+	d.trail.entered(opened.fd)
+	return opened
 }
 
 type diskFolder struct {
@@ -103,8 +119,10 @@ func (d diskFolder) enter(name string) (folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return diskFolder{disk: d.disk, file: os.NewFile(uintptr(fd), name), fd: fd}, nil
+	return d.disk.folder(os.NewFile(uintptr(fd), name)), nil
 }
+
+func (d diskFolder) watch(name string) { d.disk.trail.used(d.fd, name) }
 
 func (d diskFolder) close() { _ = d.file.Close() }
 

@@ -38,6 +38,9 @@ type Rules struct {
 	MaxBytes int64
 	// Env answers env_var in dbt_project.yml. Nil means that nothing is set.
 	Env func(string) (string, bool)
+	// Watch skips a capture's scan if the kernel has reported no change since the last. Env must
+	// then always give the same answers.
+	Watch bool
 }
 
 // A Source captures one project. It is safe for concurrent use.
@@ -52,6 +55,7 @@ type Source struct {
 	turn   chan struct{} // a lock that a cancelled caller can stop waiting for
 	stamps map[string]knownFile
 	latest map[bool]*Snapshot // by withData
+	trails map[bool]*trail    // of the scans that found those
 	past   []pastCapture      // oldest first
 }
 
@@ -66,7 +70,7 @@ func (s *Store) Source(root string, rules Rules) *Source {
 	given, _ := filepath.Abs(root) // on failure it is empty, and opens nothing
 	src := &Source{
 		store: s, disk: disk{now: time.Now}, rules: rules, root: resolved(given),
-		turn: make(chan struct{}, 1), stamps: map[string]knownFile{}, latest: map[bool]*Snapshot{},
+		turn: make(chan struct{}, 1), stamps: map[string]knownFile{}, latest: map[bool]*Snapshot{}, trails: map[bool]*trail{},
 	}
 	for _, dir := range rules.AllowDirs {
 		src.allowDirs = append(src.allowDirs, src.place(given, dir))
@@ -117,19 +121,38 @@ func (s *Source) Capture(ctx context.Context, withData bool) (*Snapshot, error) 
 		return nil, err
 	}
 	defer s.unlock()
-	c := s.newCapture(ctx, s.disk, s.stamps)
+	if !s.trails[withData].holds() {
+		s.trails[withData].close()
+		delete(s.trails, withData)
+		watched := s.disk
+		if s.rules.Watch {
+			watched.trail = newTrail(s.disk.now, s.excluded)
+		}
+		if err := s.scan(ctx, watched, withData); err != nil {
+			watched.trail.close()
+			return nil, err
+		}
+		s.trails[withData] = watched.trail
+	}
+	s.latest[withData].Retain()
+	return s.latest[withData], nil
+}
+
+// scan looks at every file, and brings the latest snapshot up to date.
+func (s *Source) scan(ctx context.Context, d disk, withData bool) error {
+	c := s.newCapture(ctx, d, s.stamps)
 	defer c.discard()
 
 	sc := &scope{dir: s.root}
 	p, err := c.addProject(sc, rootFiles...)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := c.addPackages(p); err != nil {
-		return nil, err
+		return err
 	}
 	if err := c.addOwnFiles(sc, p, withData); err != nil {
-		return nil, err
+		return err
 	}
 	c.omitted = slices.Compact(slices.Sorted(slices.Values(c.omitted)))
 
@@ -139,8 +162,7 @@ func (s *Source) Capture(ctx context.Context, withData bool) (*Snapshot, error) 
 		!slices.Equal(last.Warnings, c.report()) || !reflect.DeepEqual(last.Project, p) {
 		s.remember(c.finish(p, withData))
 	}
-	s.latest[withData].Retain()
-	return s.latest[withData], nil
+	return nil
 }
 
 // addOwnFiles gathers the root project's resources and data, and reads all that is queued.
@@ -177,6 +199,10 @@ func (s *Source) Close() {
 	for _, p := range s.past {
 		p.snap.Release()
 	}
+	for _, t := range s.trails {
+		t.close()
+	}
+	clear(s.trails)
 	clear(s.latest)
 	clear(s.stamps)
 	s.past = nil

@@ -182,4 +182,6 @@ func (t *treeFolder) load(name string, store *Store, limit int64) (*blob, stamp,
 	return b, stamp{}, err
 }
 
+func (t *treeFolder) watch(string) {}
+
 func (t *treeFolder) close() {}

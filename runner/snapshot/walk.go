@@ -212,6 +212,10 @@ func (c *capture) addFile(f folder, w wanted) error {
 	if !utf8.ValidString(w.at) {
 		return c.skipFile(w.scope, w.at, w.kinds, errName)
 	}
+	onlyListed := c.source.rules.ListData && w.kinds&^dataKinds == 0
+	if !onlyListed {
+		f.watch(w.name) // before the stamp is taken, so that no edit falls between the two
+	}
 	mode, st, err := f.stat(w.name)
 	if err != nil {
 		return c.skipFile(w.scope, w.at, w.kinds, err)
@@ -219,7 +223,7 @@ func (c *capture) addFile(f folder, w wanted) error {
 	if !mode.IsRegular() {
 		return c.skipFile(w.scope, w.at, w.kinds, errSpecial)
 	}
-	if c.source.rules.ListData && w.kinds&^dataKinds == 0 {
+	if onlyListed {
 		c.listed[w.at] = path.Join(w.dir, w.name)
 	} else if known, ok := c.stamps[w.at]; ok && known.stamp == st && c.source.store.retain(known.blob) {
 		c.keep(w, known.blob)

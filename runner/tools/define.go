@@ -13,6 +13,7 @@ type tool[In, Out any] struct {
 	Name        string // "dbt_" and then snake_case
 	Description string // for a model: what it gives, and when to use it
 	Example     string // for a person: command lines
+	Quick       bool   // as in runner.Definition
 
 	// Either may return an output along with an error, as failing tests do.
 	Read func(ctx context.Context, j *job.Job, in *In) (*Out, error)
@@ -29,7 +30,7 @@ func define[In, Out any, POut interface {
 		class = runner.ReadOnly
 	}
 	return runner.Define[In, Out, POut](runner.Definition[In, Out]{
-		Name: t.Name, Class: class, Description: t.Description, Example: t.Example,
+		Name: t.Name, Class: class, Description: t.Description, Example: t.Example, Quick: t.Quick,
 		Run: func(ctx context.Context, held *runner.Job, in *In) (*Out, error) {
 			j := job.Of(held)
 			if options, ok := any(in).(interface{ pass(*job.Job) error }); ok {

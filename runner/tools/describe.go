@@ -19,6 +19,7 @@ var describe = define(tool[describeInput, describeOutput]{
 	Description: "All about one model, source, seed, snapshot, test, macro, exposure or metric. " +
 		"Gives its file, columns with warehouse types, tests, parents and children. Use it before you query or edit a node.",
 	Example: "dbtbox describe rides --sql\ndbtbox describe operations.raw_rides",
+	Quick:   true,
 	Read:    runDescribe,
 })
 

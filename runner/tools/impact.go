@@ -22,6 +22,7 @@ var impact = define(tool[impactInput, impactOutput]{
 	Name:        "dbt_impact",
 	Description: "What changed, what it affects downstream and what read a removed column, without reading data.",
 	Example:     "dbtbox impact\ndbtbox impact --base main\ndbtbox impact -s stg_rides",
+	Quick:       true,
 	Read:        runImpact,
 })
 

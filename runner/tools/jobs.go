@@ -26,6 +26,7 @@ var jobs = define(tool[jobsInput, JobList]{
 	Name:        "dbt_jobs",
 	Description: "List your jobs, a person's and plain dbt's last run, newest first. Shows why a build failed.",
 	Example:     "dbtbox jobs list --status failed --tool build\ndbtbox jobs show JOB_ID",
+	Quick:       true,
 	Read:        runJobs,
 })
 

@@ -18,6 +18,7 @@ var ls = define(tool[lsInput, lsOutput]{
 	Name:        "dbt_ls",
 	Description: "List the project's nodes, or see what a selection matches. Paged.",
 	Example:     "dbtbox ls --resource-type model\ndbtbox ls -s +rides --verbose",
+	Quick:       true,
 	Read:        runLs,
 })
 

@@ -17,6 +17,7 @@ var parse = define(tool[parseInput, parseOutput]{
 	Name:        "dbt_parse",
 	Description: "Check that the project parses, after an edit. Gives counts by type and dbt's warnings, or the error's file and line.",
 	Example:     "dbtbox parse\ndbtbox parse --target-path prod-artifacts   # EXECUTION",
+	Quick:       true,
 	Read:        runParse,
 	Build: func(ctx context.Context, b *job.Build, in *parseInput) (*parseOutput, error) {
 		out, err := runParse(ctx, b.Job, in)

@@ -7,51 +7,20 @@ import (
 	"time"
 )
 
-// A lane is the pool's state for one Lane. Its fields, and its slots', are guarded by the pool's mutex.
+// A lane is the pool's state for one Lane. Its fields are guarded by the pool's mutex.
 type lane[M Member] struct {
 	pool   *Pool[M]
 	source Lane[M]
 	nudged chan struct{}
 
 	slots      []*slot[M] // oldest first
+	trial      *trial     // of the current goal
+	demand     demand
 	memberSize int64
 	lastUsed   time.Time
 	holdUntil  time.Time
 	retryAt    time.Time
 	tidying    bool
-}
-
-// A slot holds one member, from before its start until it is claimed or discarded.
-type slot[M Member] struct {
-	ctx    context.Context
-	cancel context.CancelFunc
-
-	member  M
-	started bool
-	claimed bool
-	key     string        // of the goal that it is prepared for, or being prepared for
-	step    chan struct{} // closed when the current start or preparation is over
-	err     error         // of that step
-}
-
-func (s *slot[M]) ready() bool {
-	select {
-	case <-s.step:
-		return true
-	default:
-		return false
-	}
-}
-
-// fitness ranks slots for a job. Being ready counts most: catching up is quicker than starting.
-func (s *slot[M]) fitness(key string) (rank int) {
-	if s.ready() {
-		rank += 2
-	}
-	if s.key == key {
-		rank++
-	}
-	return rank
 }
 
 func (l *lane[M]) nudge() {
@@ -61,27 +30,35 @@ func (l *lane[M]) nudge() {
 	}
 }
 
+// size is the number of members that the lane should have, memory allowing.
+func (l *lane[M]) size() int {
+	return max(l.pool.opts.Size, min(l.demand.recent(), l.pool.opts.MaxSize))
+}
+
 // tend keeps the lane full and current until it has been idle too long or the pool closes.
 func (l *lane[M]) tend() {
 	ctx, cancel := context.WithCancel(l.pool.ctx)
 	defer cancel()
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
-	for {
+	var cost, earlierCost time.Duration // of the last two looks at the goal
+	for pause := tick; ; {
 		select {
-		case <-ticker.C:
+		case <-time.After(pause):
 		case <-l.nudged:
 		case <-ctx.Done():
 		}
 		if l.drainIfIdle() {
 			return
 		}
-		if l.held() {
+		if pause = l.held(); pause > 0 {
 			continue
 		}
-		if goal, err := l.source.Goal(ctx); err == nil { // else the next job reports what is wrong
+		began := time.Now()
+		goal, err := l.source.Goal(ctx)
+		cost, earlierCost = time.Since(began), cost
+		if err == nil { // else the next job reports what is wrong
 			l.reconcile(ctx, goal)
 		}
+		pause = l.pause(min(cost, earlierCost))
 	}
 }
 
@@ -97,11 +74,21 @@ func (l *lane[M]) drainIfIdle() bool {
 	return true
 }
 
-func (l *lane[M]) held() bool {
+// held returns how much longer the lane must start nothing.
+func (l *lane[M]) held() time.Duration {
 	l.pool.mu.Lock()
 	defer l.pool.mu.Unlock()
-	now := time.Now()
-	return now.Before(l.holdUntil) || now.Before(l.retryAt)
+	return max(time.Until(l.holdUntil), time.Until(l.retryAt))
+}
+
+// pause returns the time until the next look at the goal, given what a look costs.
+func (l *lane[M]) pause(cost time.Duration) time.Duration {
+	l.pool.mu.Lock()
+	defer l.pool.mu.Unlock()
+	if time.Since(l.lastUsed) < drowsyAfter {
+		return tick
+	}
+	return min(max(tick, drowsyFactor*cost), longestTick)
 }
 
 // reconcile starts the steps that bring the lane to its size and its members to the goal.
@@ -109,43 +96,86 @@ func (l *lane[M]) reconcile(ctx context.Context, goal Goal[M]) {
 	p := l.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-
-	l.drop(func(s *slot[M]) bool { return s.ready() && (s.err != nil || !s.member.Alive()) })
-	if len(l.slots) > 0 && p.memory() > p.opts.Memory { // the members turned out larger
-		newest := l.slots[len(l.slots)-1]
-		l.drop(func(s *slot[M]) bool { return s == newest })
-	}
+	l.follow(ctx, goal.Key())
+	l.prune()
 
 	var steps sync.WaitGroup
-	begin := func(s *slot[M]) {
-		s.key, s.step = goal.Key(), make(chan struct{})
-		steps.Go(func() { l.advance(s, goal) })
-	}
+	busy := 0
 	for _, s := range l.slots {
-		if s.ready() && s.key != goal.Key() {
-			begin(s)
+		if !s.ready() {
+			busy++
 		}
 	}
-	for len(l.slots) < p.opts.Size && l.makeRoom() {
-		s := &slot[M]{}
-		s.ctx, s.cancel = context.WithCancel(context.Background())
-		l.slots = append(l.slots, s)
-		begin(s)
+	begin := func(s *slot[M], t *trial) {
+		busy++
+		s.trial, s.step = t, make(chan struct{})
+		steps.Go(func() { l.advance(s, goal, t) })
+	}
+	// A grown lane takes no more steps at once than before, or none of them would end soon.
+	for _, s := range l.slots {
+		if busy < p.opts.Size && s.ready() && s.trial != l.trial && l.trial.admit() {
+			begin(s, l.trial)
+		}
+	}
+	for busy < p.opts.Size && len(l.slots) < l.size() && l.makeRoom() {
+		s := newSlot[M]()
+		if l.slots = append(l.slots, s); l.trial.admit() {
+			begin(s, l.trial)
+		} else {
+			begin(s, nil)
+		}
+	}
+	if busy == 0 {
+		l.demand.met()
 	}
 	p.work.Go(func() {
 		steps.Wait()
 		goal.Release()
 	})
+	l.tidy()
+}
 
-	if !l.tidying && time.Since(l.lastUsed) >= tidyAfter {
-		l.tidying = true
-		p.work.Go(func() {
-			l.source.Tidy(ctx)
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			l.tidying = false
-		})
+// follow begins a trial if the goal has changed.
+func (l *lane[M]) follow(ctx context.Context, key string) {
+	if last := l.trial; last != nil {
+		if last.key == key {
+			return
+		}
+		last.ended = time.Now()
+		last.cancel()
 	}
+	l.trial = &trial{key: key}
+	l.trial.ctx, l.trial.cancel = context.WithCancel(ctx)
+}
+
+// prune drops the members that are broken, stuck on an earlier goal, or too many.
+func (l *lane[M]) prune() {
+	l.drop(func(s *slot[M]) bool {
+		if s.ready() {
+			return s.err != nil || !s.member.Alive()
+		}
+		return s.trial.overdue()
+	})
+	for len(l.slots) > l.size() {
+		l.dropNewest()
+	}
+	if len(l.slots) > 0 && l.pool.memory() > l.pool.opts.Memory { // the members turned out larger
+		l.dropNewest()
+	}
+}
+
+func (l *lane[M]) tidy() {
+	if l.tidying || l.trial.verdict != passed || time.Since(l.lastUsed) < tidyAfter {
+		return
+	}
+	l.tidying = true
+	p, ctx := l.pool, l.trial.ctx
+	p.work.Go(func() {
+		l.source.Tidy(ctx)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		l.tidying = false
+	})
 }
 
 // makeRoom reports whether the budget has room for one more member. To find it, it takes
@@ -153,17 +183,16 @@ func (l *lane[M]) reconcile(ctx context.Context, goal Goal[M]) {
 func (l *lane[M]) makeRoom() bool {
 	p := l.pool
 	for _, other := range p.lanes {
-		quiet := l.lastUsed.Sub(other.lastUsed) > tidyAfter
+		quiet := l.lastUsed.Sub(other.lastUsed) > tidyAfter && len(l.slots) < p.opts.Size
 		for p.memory()+l.memberSize > p.opts.Memory && len(other.slots) > 0 && (quiet || len(other.slots) > len(l.slots)+1) {
-			newest := other.slots[len(other.slots)-1]
-			other.drop(func(s *slot[M]) bool { return s == newest })
+			other.dropNewest()
 		}
 	}
 	return p.memory()+l.memberSize <= p.opts.Memory
 }
 
-// advance starts the slot's member if need be, and prepares it.
-func (l *lane[M]) advance(s *slot[M], goal Goal[M]) {
+// advance starts the slot's member if need be, and given a trial, prepares it for the goal.
+func (l *lane[M]) advance(s *slot[M], goal Goal[M], t *trial) {
 	p := l.pool
 	var err error
 	if !s.started { // only this step writes it
@@ -176,20 +205,35 @@ func (l *lane[M]) advance(s *slot[M], goal Goal[M]) {
 		}
 		p.mu.Unlock()
 	}
-	if err == nil {
+	if err == nil && t != nil {
 		err = goal.Prepare(s.ctx, s.member)
 	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err == nil {
-		l.memberSize = max(assumedMemory, s.member.Memory())
-	} else if s.ctx.Err() == nil {
+	failed := err != nil && s.ctx.Err() == nil
+	if failed {
 		p.opts.Log.Debug("a waiting container is replaced", "cause", err)
 		l.retryAt = time.Now().Add(retryAfter)
 	}
+	switch {
+	case t == nil:
+	case err == nil:
+		t.verdict, l.memberSize = passed, max(leastMemory, s.member.Memory())
+	case failed && s.started && p.opts.Recurs != nil && p.opts.Recurs(err):
+		t.verdict = hopeless
+	case t.verdict == underWay:
+		t.verdict = untried
+	}
 	s.err = err
 	close(s.step)
+	l.nudge()
+}
+
+func (l *lane[M]) dropNewest() {
+	last := len(l.slots) - 1
+	l.pool.discard(l.slots[last])
+	l.slots = slices.Delete(l.slots, last, last+1)
 }
 
 func (l *lane[M]) drop(unwanted func(*slot[M]) bool) {

@@ -44,15 +44,27 @@ type Goal[M Member] interface {
 
 // Options size a pool.
 type Options struct {
-	Size   int           // members in each lane
-	Memory int64         // bytes for all the lanes' members together
-	Idle   time.Duration // without a job for this long, a lane drains
-	Log    *slog.Logger
+	Size int // members in each lane
+	// MaxSize is how far a lane grows after a burst of claims, if that is more than Size.
+	MaxSize int
+	Memory  int64         // bytes for all the lanes' members together
+	Idle    time.Duration // without a job for this long, a lane drains
+	Log     *slog.Logger
+	// Recurs reports whether a failed preparation would fail again. No member is then prepared
+	// until the goal changes. It may be nil.
+	Recurs func(error) bool
 }
 
 const (
 	// tick is how often a lane's goal is looked at, so that an edit is parsed before it is asked about.
 	tick = 500 * time.Millisecond
+	// After drowsyAfter without a job, the pause between looks is drowsyFactor times what one costs,
+	// from tick to longestTick.
+	drowsyAfter  = time.Minute
+	drowsyFactor = 400
+	longestTick  = 15 * time.Second
+	// grace is how long a preparation may go on for a goal that is not wanted. It may never end.
+	grace = 2 * time.Second
 	// headStart is how long after a claim nothing is started, unless the job ends sooner. Starting
 	// a container is mostly the engine's work, which no CPU share holds back.
 	headStart = 300 * time.Millisecond
@@ -60,8 +72,9 @@ const (
 	tidyAfter = 10 * time.Second
 	// retryAfter spaces out the attempts of a lane whose members fail.
 	retryAfter = 2 * time.Second
-	// assumedMemory is what a member counts for until one of its lane has reported more.
-	assumedMemory = 200 << 20
+	// A member counts for assumedMemory until one of its lane has reported, and never for less than
+	// leastMemory, whatever that says.
+	assumedMemory, leastMemory = 200 << 20, 128 << 20
 )
 
 // A Pool is safe for concurrent use.
@@ -96,23 +109,34 @@ func (p *Pool[M]) Wake(source Lane[M]) {
 func (p *Pool[M]) Touch(source Lane[M]) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if l := p.lanes[source]; l != nil && time.Since(l.lastUsed) >= drowsyAfter {
+		l.nudge()
+	}
 	p.use(source)
 }
 
 // Claim takes the lane's best member for a job with this goal key, waiting for it if it is still
 // being prepared. It reports false if the lane has none. The caller must close the member.
 func (p *Pool[M]) Claim(ctx context.Context, source Lane[M], key string) (M, bool) {
-	for ctx.Err() == nil {
-		s := p.take(source, key)
+	p.count(source)
+	for waiting := ctx.Err() == nil; waiting; {
+		s, wanted := p.take(source, key)
 		if s == nil {
 			break
+		}
+		var tooLong <-chan time.Time
+		if !wanted {
+			tooLong = time.After(grace)
 		}
 		select {
 		case <-s.step:
 			if s.err == nil && s.member.Alive() {
 				return s.member, true
 			}
+		case <-tooLong:
+			waiting = false
 		case <-ctx.Done():
+			waiting = false
 		}
 		p.discard(s)
 	}
@@ -128,16 +152,26 @@ func (p *Pool[M]) Close() {
 	p.work.Wait()
 }
 
-func (p *Pool[M]) take(source Lane[M], key string) *slot[M] {
+func (p *Pool[M]) count(source Lane[M]) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if l := p.use(source); l != nil {
+		l.demand.claim()
+	}
+}
+
+// take returns the best slot or nil, and whether the job would have to take the same step itself.
+func (p *Pool[M]) take(source Lane[M], key string) (_ *slot[M], wanted bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	l := p.use(source)
 	if l == nil {
-		return nil
+		return nil, false
 	}
 	l.holdUntil = time.Now().Add(headStart)
+	l.nudge()
 	if len(l.slots) == 0 {
-		return nil
+		return nil, false
 	}
 	// Of equals MaxFunc gives the first, which is the oldest and so the furthest along.
 	s := slices.MaxFunc(l.slots, func(a, b *slot[M]) int { return a.fitness(key) - b.fitness(key) })
@@ -146,7 +180,10 @@ func (p *Pool[M]) take(source Lane[M], key string) *slot[M] {
 	if s.started {
 		s.member.Hurry()
 	}
-	return s
+	if !s.ready() && l.trial.verdict == passed { // jobs come faster than members do
+		l.holdUntil = time.Time{}
+	}
+	return s, s.trial == nil || s.isFor(key)
 }
 
 // use returns the lane, marked as used just now, or nil if the pool keeps nothing. p.mu is held.

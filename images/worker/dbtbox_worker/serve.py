@@ -1,7 +1,7 @@
 """The request loop: any number of loads while the container waits, then one job's requests."""
 
 import gc
-import resource
+import mmap
 
 from dbtbox_worker import environment, errors, speedups, warmup
 from dbtbox_worker.dispatch import Dispatcher
@@ -32,7 +32,14 @@ def serve(link: Link) -> None:
         reply["deferred"] = dispatcher.deferred()
         reply["warnings"] = events.take_warnings()
         reply["missing_env"] = environment.missing()
-        reply["memory"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
+        reply["memory"] = _own_memory()
         link.send(reply)
         if request["op"] == "warm":
             warmup.while_quiet(link)
+
+
+def _own_memory() -> int:
+    """Return the bytes that we hold, less the image's files, which all containers share."""
+    with open("/proc/self/statm", "rb") as statm:
+        _, resident, shared, *_ = map(int, statm.read().split())
+    return (resident - shared) * mmap.PAGESIZE

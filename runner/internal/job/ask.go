@@ -139,7 +139,7 @@ func (j *Job) warnOf(reply protocol.Reply) {
 }
 
 func (j *Job) warnOfEnv(missing []string) {
-	for _, warning := range dbtenv.Missing(j.Config(), j.terms.Project.Dir, missing[:min(len(missing), maxWarnings)]) {
+	for _, warning := range dbtenv.Missing(j.Config(), j.terms.Project.Dir, missing[:min(len(missing), maxWarnings)], j.terms.Variables...) {
 		j.Warnf("%s", warning)
 	}
 }

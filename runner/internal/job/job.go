@@ -46,6 +46,10 @@ type Terms struct {
 	Transcript *transcript.Transcript
 	// Asked is when the call came.
 	Asked time.Time
+	// Variables are set where the caller is, if that is another process.
+	Variables []string
+	// AskForContainer, if it is not nil, is called before the job takes one, and may refuse.
+	AskForContainer func() error
 }
 
 // A Job is one call of a tool. It is not safe for concurrent use.

@@ -38,6 +38,11 @@ func (j *Job) open(ctx context.Context) (*session, error) {
 	}
 	out := j.terms.Transcript
 	if j.session == nil {
+		if ask := j.terms.AskForContainer; ask != nil {
+			if err := ask(); err != nil {
+				return nil, err
+			}
+		}
 		w, err := j.shared.Supply.Take(ctx, j.terms.Project, plan, out.Emit)
 		if err != nil {
 			return nil, err
@@ -86,17 +91,14 @@ func (j *Job) endSession() {
 		return
 	}
 	if j.plan.Grant.Write {
-		_ = s.worker.Stop() // before its locks go; Discard reports a failure
+		_ = s.worker.Stop() // before its locks go; its removal reports a failure
 	}
 	if access := s.revoke(); access != nil {
 		if err := access.Close(); err != nil {
 			j.shared.Log.Warn("a job's warehouse access was not cleanly closed", "job", j.ID(), "cause", err)
 		}
 	}
-	j.shared.Supply.Discard(s.worker)
-	if j.plan.Grant.Reuse {
-		j.shared.Supply.Refill(j.terms.Project)
-	}
+	j.shared.Supply.GiveBack(j.terms.Project, j.plan, s.worker)
 }
 
 // ID implements warehouse.Job.

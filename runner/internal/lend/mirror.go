@@ -46,11 +46,17 @@ func (m *Mirror) Show(ctx context.Context, src *os.File, dst string) error {
 	return m.linkCopy(ctx, src, dst)
 }
 
-// link reports whether it could hard-link src to dst. Linking goes by name, and the name may lead
-// elsewhere by now, so the link is checked in our own folder before a container can see it.
+// link is Link for a file that any user may read.
 func (m *Mirror) link(src *os.File, dst string) bool {
+	info, err := src.Stat()
+	return err == nil && info.Mode()&unix.S_IROTH != 0 && m.Link(src, dst)
+}
+
+// Link reports whether it could hard-link src to dst. Linking goes by name, and the name may lead
+// elsewhere by now, so the link is checked in our own folder before a container can see it.
+func (m *Mirror) Link(src *os.File, dst string) bool {
 	opened, err := src.Stat()
-	if err != nil || opened.Mode()&unix.S_IROTH == 0 || os.MkdirAll(m.Dir, 0o700) != nil {
+	if err != nil || os.MkdirAll(m.Dir, 0o700) != nil {
 		return false
 	}
 	tmp := filepath.Join(m.Dir, "link-"+rand.Text())

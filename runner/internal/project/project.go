@@ -30,6 +30,7 @@ type Project struct {
 	state      *state.Folder
 	dataDirs   []hostpath.Operator
 	outputDirs []string
+	watch      bool
 
 	saved atomic.Pointer[savedRelations]
 
@@ -39,9 +40,9 @@ type Project struct {
 	source      *snapshot.Source
 }
 
-// New returns the project in dir, without reading it.
-func New(cfg *config.Config, folder *state.Folder, dir string) *Project {
-	p := &Project{Dir: dir, cfg: cfg, state: folder}
+// New returns the project in dir, without reading it. watch is as in snapshot.Rules.
+func New(cfg *config.Config, folder *state.Folder, dir string, watch bool) *Project {
+	p := &Project{Dir: dir, cfg: cfg, state: folder, watch: watch}
 	served := hostpath.NewProjects(cfg.ProjectDirs...)
 	for _, data := range cfg.DataDirs {
 		classed, _ := served.Classify(data) // one that can't be classed is not mounted
@@ -75,6 +76,9 @@ func (p *Project) Source() (*snapshot.Source, *state.Claim, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.claim != claim {
+		if p.source != nil {
+			go p.source.Close() // a capture may be under way
+		}
 		p.claim, p.source = claim, claim.Blobs.Source(p.Dir, p.rules())
 	}
 	if p.source.Root() != p.Dir {
@@ -88,7 +92,7 @@ func (p *Project) Source() (*snapshot.Source, *state.Claim, error) {
 func (p *Project) rules() snapshot.Rules {
 	cfg := p.cfg
 	rules := snapshot.Rules{
-		AllowDirs: cfg.AllowDirs, DataDirs: cfg.DataDirs, OutputDirs: cfg.OutputDirs, ListData: true, Env: cfg.JobEnv,
+		AllowDirs: cfg.AllowDirs, DataDirs: cfg.DataDirs, OutputDirs: cfg.OutputDirs, ListData: true, Env: cfg.JobEnv, Watch: p.watch,
 		MaxFiles: cfg.Limits.SnapshotFiles, MaxBytes: int64(cfg.Limits.SnapshotBytes),
 	}
 	for _, path := range []string{cfg.StateDir, cfg.File, cfg.EnvFile} {

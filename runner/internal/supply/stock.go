@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync/atomic"
 
+	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/internal/grant"
 	"github.com/dbtbox/dbtbox/runner/internal/project"
 	"github.com/dbtbox/dbtbox/runner/internal/worker"
@@ -33,7 +34,11 @@ func (s *stock) Start(ctx context.Context) (*worker.Worker, error) {
 		return nil, err
 	}
 	defer plan.Release()
-	return s.start(ctx, plan)
+	w, err := s.start(ctx, plan)
+	if err == nil {
+		_ = w.Rest() // if it has already ended, the pool finds it dead
+	}
+	return w, err
 }
 
 func (s *stock) start(ctx context.Context, plan *project.Plan) (*worker.Worker, error) {
@@ -112,4 +117,10 @@ func (p preparation) Prepare(ctx context.Context, w *worker.Worker) error {
 	p.stock.supply.Log.Debug("container is waiting", "container", w.Box().ID(), "snapshot", p.Snapshot.Hash)
 	go w.SetBackground(false) // now, while nobody waits for the engine
 	return w.Rest()
+}
+
+// recurs reports whether a preparation failed for what the project's files do, such as a template
+// that uses all the memory or all the time.
+func recurs(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || fault.CodeOf(err) == fault.LimitExceeded
 }

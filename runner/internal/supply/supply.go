@@ -56,6 +56,7 @@ type Supply struct {
 	pool       *pool.Pool[*worker.Worker]
 	stocks     map[*project.Project]*stock
 	builds     builds
+	lull       lull
 	connectors connector.Set
 
 	ctx    context.Context // ends when the supply closes
@@ -74,7 +75,9 @@ func New(opts Options, projects []*project.Project) *Supply {
 	} else {
 		limits.Size = 0
 	}
-	s.pool = pool.New[*worker.Worker](pool.Options{Size: limits.Size, Memory: int64(limits.Memory), Idle: limits.Idle, Log: opts.Log})
+	s.pool = pool.New[*worker.Worker](pool.Options{
+		Size: limits.Size, MaxSize: limits.MaxSize, Memory: int64(limits.Memory), Idle: limits.Idle, Log: opts.Log, Recurs: recurs,
+	})
 	for _, p := range projects {
 		s.stocks[p] = &stock{supply: s, project: p}
 	}
@@ -84,14 +87,21 @@ func New(opts Options, projects []*project.Project) *Supply {
 // Stocked reports whether containers wait, each of which saves the parse that it has loaded.
 func (s *Supply) Stocked() bool { return s.Serving && s.Config.Pool.Size > 0 }
 
-// Take returns a waiting container if the plan's grant allows one, or else starts one.
-func (s *Supply) Take(ctx context.Context, p *project.Project, plan *project.Plan, progress func(protocol.Event)) (*worker.Worker, error) {
+// Take returns a waiting container if the plan's grant allows one, or else starts one. The job must
+// give it back.
+func (s *Supply) Take(ctx context.Context, p *project.Project, plan *project.Plan, progress func(protocol.Event)) (_ *worker.Worker, err error) {
+	s.lull.take()
+	defer func() {
+		if err != nil {
+			s.lull.giveBack()
+		}
+	}()
 	if plan.Grant.Reuse {
 		if w, ok := s.pool.Claim(ctx, s.stocks[p], plan.Key()); ok {
 			if w.Image() == plan.Image.Tag() {
 				return w, nil
 			}
-			s.Discard(w) // the target needs another adapter
+			s.chores.Go(w.Close) // the target needs another adapter
 		}
 	}
 	progress(protocol.Event{Text: untrusted.Sprintf("Starting a container.")})
@@ -111,8 +121,18 @@ func (s *Supply) Connector(ctx context.Context, p *project.Project, plan *projec
 	})
 }
 
-// Discard removes a container in the background, since that takes longer than most jobs.
-func (s *Supply) Discard(w *worker.Worker) { s.chores.Go(w.Close) }
+// GiveBack has a job's container removed and replaced, which takes longer than most jobs. Other
+// jobs go first.
+func (s *Supply) GiveBack(p *project.Project, plan *project.Plan, w *worker.Worker) {
+	s.lull.giveBack()
+	s.chores.Go(func() {
+		s.lull.await(s.ctx)
+		if plan.Grant.Reuse {
+			s.Refill(p)
+		}
+		w.Close()
+	})
+}
 
 // Refill says that now is a good time to start a project's waiting containers.
 func (s *Supply) Refill(p *project.Project) { s.pool.Wake(s.stocks[p]) }

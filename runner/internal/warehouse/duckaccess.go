@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/dbtbox/dbtbox/internal/hostpath"
 	"github.com/dbtbox/dbtbox/runner/duckfile"
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/internal/box"
@@ -70,13 +69,12 @@ func (a *duckAccess) borrow(ctx context.Context, d *duckDB, job Job) error {
 func (d *duckDB) borrow(ctx context.Context, f duckFile, folders box.Folders) (*duckfile.Loan, error) {
 	root, lend, mode := folders.ReadOnly, d.opts.Lender.Share, os.FileMode(0o755)
 	if f.write {
-		root, lend, mode = folders.Writable, d.opts.Lender.Checkout, 0o777
-		if files := d.opts.Files; filepath.IsLocal(files.TargetPath) && filepath.Dir(f.host) == filepath.Join(files.Dir, files.TargetPath) {
-			// dbt makes its target folder before it connects. If this can't, the loan says why.
-			if made, err := hostpath.MakeRoot(filepath.Dir(f.host)); err == nil {
-				made.Close()
-			}
+		lender := *d.opts.Lender
+		lender.InPlace = func(size int64) (uint32, bool) {
+			user, seen := witness(folders)
+			return user, seen && size > int64(d.opts.Config.Limits.CopyBytes)
 		}
+		root, lend, mode = folders.Writable, lender.Checkout, 0o777
 	}
 	if err := mkdirs(root, filepath.Dir(f.place), mode); err != nil {
 		return nil, err

@@ -68,6 +68,11 @@ func (d *duckDB) makeOutputs() error {
 			return folderFault("a folder of output_dirs", err)
 		}
 	}
+	// dbt makes its target folder before it connects, so a database may be kept there.
+	target := filepath.Join(d.opts.Files.Dir, d.opts.Files.TargetPath)
+	if filepath.IsLocal(d.opts.Files.TargetPath) && slices.ContainsFunc(d.files, func(f duckFile) bool { return f.write && filepath.Dir(f.host) == target }) {
+		_ = lend.Output{Dir: target}.Make() // if this fails, the loan says why
+	}
 	return nil
 }
 

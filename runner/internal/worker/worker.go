@@ -88,7 +88,7 @@ func (w *Worker) Alive() bool {
 	return w.Running() && w.box.Intact() && w.opts.Parses.Usable(last.input, last.parse.Provenance)
 }
 
-// Memory is the most that the worker has reported holding.
+// Memory is what the worker last reported holding.
 func (w *Worker) Memory() int64 { return w.memory.Load() }
 
 // Hurry tells the worker that a job waits for it.

@@ -1,8 +1,10 @@
 """DuckDB, whose file the host places in the container when `acquire` asks for it."""
 
+import fcntl
 import os
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import duckdb
@@ -33,6 +35,7 @@ _Reader = tuple[Any, Callable[[Any], Any]]
 
 _IN_MEMORY = ":memory:"
 _OUTPUTS = "/out/files"  # the build's copies of output_dirs
+_WITNESS = "/out/spill/witness"
 
 
 def _is_there(path: str) -> bool:
@@ -45,6 +48,14 @@ class DuckDB(Warehouse):
 
     has_typed_results = True
     _waiting: duckdb_files.Waiting
+
+    def acquire(self) -> None:
+        """Show the host one of our locks: if it can see them, it may lend a file without a copy."""
+        if self.write and self._granted is None:
+            with suppress(OSError):  # a copy it is, then
+                witness = os.open(_WITNESS, os.O_WRONLY | os.O_CREAT, 0o644)  # never closed
+                fcntl.lockf(witness, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        super().acquire()
 
     def release(self) -> None:
         """Close the database too, which dbt leaves open until the process ends."""
