@@ -127,7 +127,7 @@ BENCH ?= .
 # $(call if-benched,NAME,FILE) is FILE if BENCH picks BenchmarkNAME.
 if-benched = $(if $(shell echo Benchmark$(1) | grep -E '$(firstword $(subst /, ,$(BENCH)))'),$(2))
 
-bench: setup $(call if-benched,Compare,.tools/peers/installed) $(call if-benched,Released,$(RELEASED_BIN)) $(call if-benched,Review,.tools/peers/installed public-projects) ## Measure dbtbox beside other servers, plain dbt and its release; BENCH=regexp picks some
+bench: setup $(foreach name,Compare LargeDatabase,$(call if-benched,$(name),.tools/peers/installed)) $(call if-benched,Released,$(RELEASED_BIN)) $(foreach name,Review AsIfBuilt,$(call if-benched,$(name),.tools/peers/installed public-projects)) ## Measure dbtbox beside other servers, plain dbt and its release; BENCH=regexp picks some
 	go test ./test/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 -args \
 		-out "$(CURDIR)/.tools/bench" -released "$(CURDIR)/$(RELEASED_BIN)" -public "$(PUBLIC)" $(BENCH_FLAGS)
 

@@ -35,6 +35,10 @@ type fakeLane struct {
 	tries   int
 	goals   int // handed out and not released
 	tidied  int
+
+	lookTakes             time.Duration
+	looks                 int
+	preparing, mostAtOnce int
 }
 
 func (l *fakeLane) with(change func()) {
@@ -56,7 +60,8 @@ func (l *fakeLane) Start(context.Context) (m *member, err error) {
 }
 
 func (l *fakeLane) Goal(context.Context) (g Goal[*member], _ error) {
-	l.with(func() { l.goals++; g = fakeGoal{l, l.key} })
+	time.Sleep(l.lookTakes)
+	l.with(func() { l.looks++; l.goals++; g = fakeGoal{l, l.key} })
 	return g, nil
 }
 
@@ -79,6 +84,17 @@ func (l *fakeLane) open() (n int) {
 	return n
 }
 
+func (l *fakeLane) atWork() (n int) {
+	synctest.Wait()
+	l.with(func() { n = l.preparing })
+	return n
+}
+
+// The keys of goals that can't be reached.
+const endless, deadly = "endless", "deadly"
+
+var errDeadly = errors.New("out of memory")
+
 type fakeGoal struct {
 	lane *fakeLane
 	key  string
@@ -88,8 +104,17 @@ func (g fakeGoal) Key() string { return g.key }
 func (g fakeGoal) Release()    { g.lane.with(func() { g.lane.goals-- }) }
 
 func (g fakeGoal) Prepare(ctx context.Context, m *member) error {
+	l, takes := g.lane, startTime
+	l.with(func() { l.preparing++; l.mostAtOnce = max(l.mostAtOnce, l.preparing) })
+	defer l.with(func() { l.preparing-- })
+	switch g.key {
+	case endless:
+		takes = time.Hour
+	case deadly:
+		return errDeadly
+	}
 	select {
-	case <-time.After(startTime):
+	case <-time.After(takes):
 		m.key.Store(g.key)
 		return nil
 	case <-ctx.Done():

@@ -30,8 +30,8 @@ func BenchmarkGrowth(b *testing.B) {
 		c.Env = append(c.Env, "DBTBOX_POOL_SIZE=1")
 		server := c.dbtbox()
 		cold := server.call("dbt_parse", nil, "model")
-		compile := repeat(*slowSamples, *gap, func(int) time.Duration { return server.compile("select") })
-		edit := repeat(*slowSamples, 2**gap, func(int) time.Duration { return server.compile(c.edit()) })
+		compile := repeat(*samples, *gap, func(int) time.Duration { return server.compile("select") })
+		edit := repeat(*samples, 2**gap, func(int) time.Duration { return server.compile(c.edit()) })
 		time.Sleep(*gap)
 		figures.note(c.name+": clean parse, compile, call after an edit", "%s, %s, %s", short(cold), short(compile.median()), short(edit.median()))
 		figures.note(c.name+": memory of dbtbox, of a waiting container", "%.0f MB, %.0f MB", server.peakMB(), waitingMB(c))
@@ -69,7 +69,7 @@ func measureExploring(c *checkout, server *server) {
 		time.Sleep(*gap)
 		figures.note(fmt.Sprintf("%s: `%s`, once parsed", c.name, call.tool), "%s", repeat(2**samples, 0, sample))
 	}
-	figures.note(c.name+": column lineage of a leaf, upstream", "%s", repeat(*slowSamples, *gap, func(int) time.Duration {
+	figures.note(c.name+": column lineage of a leaf, upstream", "%s", repeat(*samples, *gap, func(int) time.Duration {
 		return server.call("dbt_lineage", args{"node": leaf, "column": "amount", "direction": "upstream"}, "amount")
 	}))
 	figures.note(c.name+": memory of dbtbox after those", "%.0f MB", server.peakMB())
@@ -91,7 +91,7 @@ func BenchmarkDiff(b *testing.B) {
 			return server.call("dbt_diff", args{"models": "big", "key": "id"}, fmt.Sprint(rows/10))
 		}
 		diff(0)
-		took := repeat(*slowSamples, *gap, diff)
+		took := repeat(*samples, *gap, diff)
 		figures.note(fmt.Sprintf("Diff of %d rows: time, memory of dbtbox", rows), "%s, %.0f MB", short(took.median()), server.peakMB())
 		server.close()
 	}

@@ -11,8 +11,8 @@ import (
 )
 
 var (
-	samples     = flag.Int("samples", 10, "timed calls of dbtbox, and of dbt-core-mcp, in each case")
-	slowSamples = flag.Int("slow-samples", 3, "timed calls in each case that starts dbt afresh")
+	samples     = flag.Int("samples", 10, "timed calls of dbtbox in each case")
+	slowSamples = flag.Int("slow-samples", 5, "timed calls of a peer in each case")
 	gap         = flag.Duration("gap", 3*time.Second, "the pause before each paced call")
 	released    = flag.String("released", "", "the released dbtbox, for BenchmarkReleased")
 	outDir      = flag.String("out", "", "a folder for the report and its chart")

@@ -73,7 +73,11 @@ func (r row) ratio() string {
 	return fmt.Sprintf("%.0fx", ratio)
 }
 
+// group returns the group of this name, which it adds if there is none.
 func (r *report) group(name string) *group {
+	if i := slices.IndexFunc(r.groups, func(g *group) bool { return g.name == name }); i >= 0 {
+		return r.groups[i]
+	}
 	r.groups = append(r.groups, &group{name: name})
 	return r.groups[len(r.groups)-1]
 }
@@ -109,9 +113,10 @@ func (r *report) write(out io.Writer, dir string) error {
 	if _, err := io.WriteString(out, md.String()); err != nil || dir == "" {
 		return err
 	}
+	charted := slices.DeleteFunc(slices.Clone(r.groups), func(g *group) bool { return !strings.HasPrefix(g.name, "DuckDB, ") })
 	return errors.Join(
 		os.MkdirAll(dir, 0o755),
 		os.WriteFile(filepath.Join(dir, "performance.md"), []byte(md.String()), 0o644),
-		os.WriteFile(filepath.Join(dir, "performance.svg"), []byte(chart(r.groups[:min(2, len(r.groups))])), 0o644),
+		os.WriteFile(filepath.Join(dir, "performance.svg"), []byte(chart(charted)), 0o644),
 	)
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,6 +67,48 @@ func (s *server) show(n int) time.Duration {
 	return s.call("dbt_show", args{"sql": sql}, answer)
 }
 
+// burst sends new previews at once, and returns the time until the last answer.
+func (s *server) burst(first int) time.Duration {
+	return atOnce(burstSize, func(i int) {
+		sql, answer := s.c.query(first + i)
+		if reply, err := s.Call(s.c.b.Context(), "dbt_show", args{"sql": sql}, nil); err != nil || !strings.Contains(reply.Text, answer) {
+			s.c.b.Errorf("want %q, got %v and %+v", answer, err, reply)
+		}
+	})
+}
+
+// rest waits until the machine has been nearly idle for a second, which is when the pool is full.
+func (s *server) rest() {
+	idle := func() (seconds float64) {
+		var up float64
+		_, err := fmt.Sscan(s.c.Read("/proc/uptime"), &up, &seconds)
+		s.c.Must(err)
+		return seconds
+	}
+	for range 30 {
+		before := idle()
+		if time.Sleep(time.Second); idle()-before > float64(runtime.NumCPU())-0.3 {
+			return
+		}
+	}
+	s.c.b.Log("the machine is busy with something else")
+}
+
+// firstCall starts a server with empty caches, and times its first preview.
+func (c *checkout) firstCall(n int, env ...string) time.Duration {
+	c.Must(os.RemoveAll(c.State))
+	cmd := c.Command()
+	cmd.Env = append(cmd.Env, env...)
+	s := c.serve(cmd)
+	defer s.close()
+	return s.show(n)
+}
+
+func (s *server) peerShow(n int) time.Duration {
+	sql, answer := s.c.query(n)
+	return s.call("show", args{"sql_query": sql}, answer)
+}
+
 func (s *server) compile(want string) time.Duration {
 	return s.call("dbt_compile", args{"models": s.c.model}, want)
 }
@@ -79,8 +122,12 @@ func (s *server) backToBack() timings {
 }
 
 func (c *checkout) showByCLI(n int) time.Duration {
-	sql, _ := c.query(n)
-	return timed(func() { c.MustRun(c.Command("show", "--inline", sql)) })
+	sql, answer := c.query(n)
+	return timed(func() {
+		if out := c.MustRun(c.Command("show", "--inline", sql)); !strings.Contains(out, answer) {
+			c.b.Fatalf("want %q in:\n%s", answer, out)
+		}
+	})
 }
 
 var peakLine = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)

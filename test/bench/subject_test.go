@@ -64,6 +64,11 @@ func (c *checkout) peer(program string, args ...string) *exec.Cmd {
 func (c *checkout) build(others ...*checkout) {
 	c.b.Helper()
 	c.MustRun(c.Command("build", "--select", "resource_type:seed", "+"+c.model, "--exclude", "resource_type:test", "resource_type:unit_test"))
+	c.share(others...)
+}
+
+func (c *checkout) share(others ...*checkout) {
+	c.b.Helper()
 	if database, err := os.ReadFile(c.Path(c.profile + ".duckdb")); err == nil {
 		for _, other := range others {
 			other.Write(c.profile+".duckdb", string(database))
