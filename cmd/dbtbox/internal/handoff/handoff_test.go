@@ -77,24 +77,22 @@ func TestAServerTakesOnlyWhatItWouldAnswerAlike(t *testing.T) {
 	}
 	elsewhere := func(t *testing.T, _ *config.Config) { t.Chdir(t.TempDir()) }
 	for name, tc := range map[string]struct {
-		change      func(*testing.T, *config.Config) // the command's
-		tool, args  string
-		deferTarget string
-		taken       bool
+		change     func(*testing.T, *config.Config) // the command's
+		tool, args string
+		taken      bool
 	}{
-		"another format":           {change: func(_ *testing.T, c *config.Config) { c.Format = "json" }, taken: true},
-		"a shell's variable":       {change: setenv("PS1"), taken: true},
-		"another cloud's variable": {change: setenv("AWS_PROFILE"), taken: true},
-		"an unused target's":       {change: setenv("PROD_SCHEMA"), taken: true},
-		"another folder":           {change: elsewhere, args: `{"sql": "select 1", "output_as": "json"}`, taken: true},
-		"another limit":            {change: func(_ *testing.T, c *config.Config) { c.Limits.MaxRows++ }},
-		"another target":           {change: func(_ *testing.T, c *config.Config) { c.Target = "prod" }},
-		"the profile's variable":   {change: setenv("SCHEMA")},
-		"the defer_target's":       {change: setenv("PROD_SCHEMA"), deferTarget: "prod"},
-		"an allowed variable":      {change: setenv("ALLOWED")},
-		"a variable of dbt's":      {change: setenv("DBT_FULL_REFRESH")},
-		"another engine":           {change: setenv("DOCKER_CONTEXT")},
-		"an edited env_file":       {change: func(t *testing.T, c *config.Config) { runnertest.Write(t, "/", c.EnvFile, "A=2") }},
+		"another format":            {change: func(_ *testing.T, c *config.Config) { c.Format = "json" }, taken: true},
+		"a shell's variable":        {change: setenv("PS1"), taken: true},
+		"another cloud's variable":  {change: setenv("AWS_PROFILE"), taken: true},
+		"another folder":            {change: elsewhere, args: `{"sql": "select 1", "output_as": "json"}`, taken: true},
+		"another limit":             {change: func(_ *testing.T, c *config.Config) { c.Limits.MaxRows++ }},
+		"another target":            {change: func(_ *testing.T, c *config.Config) { c.Target = "prod" }},
+		"the profile's variable":    {change: setenv("SCHEMA")},
+		"another target's variable": {change: setenv("PROD_SCHEMA")},
+		"an allowed variable":       {change: setenv("ALLOWED")},
+		"a variable of dbt's":       {change: setenv("DBT_FULL_REFRESH")},
+		"another engine":            {change: setenv("DOCKER_CONTEXT")},
+		"an edited env_file":        {change: func(t *testing.T, c *config.Config) { runnertest.Write(t, "/", c.EnvFile, "A=2") }},
 		"another profile": {change: func(t *testing.T, c *config.Config) {
 			runnertest.Write(t, c.ProjectDirs[0], "dbt_project.yml", "name: shop\nprofile: other")
 		}},
@@ -105,7 +103,7 @@ func TestAServerTakesOnlyWhatItWouldAnswerAlike(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			cfg := runnertest.Config(t)
-			cfg.Env.Allow, cfg.DeferTarget, cfg.EnvFile = []string{"ALLOWED"}, tc.deferTarget, filepath.Join(t.TempDir(), "env")
+			cfg.Env.Allow, cfg.EnvFile = []string{"ALLOWED"}, filepath.Join(t.TempDir(), "env")
 			runnertest.Write(t, "/", cfg.EnvFile, "A=1")
 			rig, _ := serve(t, cfg, oneRow)
 			if _, err := rig.Surveys()[0].Profile(); err != nil { // as a server's pool has
@@ -117,7 +115,7 @@ func TestAServerTakesOnlyWhatItWouldAnswerAlike(t *testing.T) {
 			}
 			answer := try(t.Context(), &own, cmp.Or(tc.tool, "dbt_show"), cmp.Or(tc.args, query))
 			if declined := strings.Contains(rig.Logged(), "a command runs by itself"); (answer != nil) != tc.taken || declined == tc.taken {
-				t.Errorf("answer = %+v\n%s", answer, rig.Logged())
+				t.Errorf("answered: %v\n%s", answer != nil, rig.Logged())
 			}
 		})
 	}

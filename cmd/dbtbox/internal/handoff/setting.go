@@ -108,10 +108,7 @@ func variablesOf(r *runner.Runner) (func(name string) bool, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := slices.Concat(found.Variables, r.Config.Env.Allow, docker.Variables)
-	if r.Config.DeferTarget != "" {
-		names = append(names, found.Named...)
-	}
+	names := slices.Concat(found.Variables, found.Named, r.Config.Env.Allow, docker.Variables)
 	postgres := slices.ContainsFunc(found.Targets, func(t *profile.Target) bool { return t.Postgres != nil })
 	logsIn := slices.ContainsFunc(found.Targets, func(t *profile.Target) bool {
 		return t.Remote != nil || t.DuckDB != nil && t.DuckDB.Remote != nil

@@ -18,6 +18,7 @@ _GENERATORS = {
 
 def run(project: Project, args: ListRequest) -> ListReply:
     """Return every match. The host does the paging."""
+    project.settings.check("list")
     types = tuple(args["resource_type"])
     project.become("list", resource_types=types, output_keys=args["keys"], **selection.flags(args))
     task = project.task(ListTask)

@@ -8,6 +8,7 @@ from dbtbox_worker.protocol import Nothing, ParseReply
 
 def run(project: Project, _: Nothing) -> ParseReply:
     """Return the number of enabled resources of each type."""
+    project.settings.check("parse")
     manifest = project.manifest
     counts = Counter(node.resource_type.value for node in manifest.nodes.values())
     counts.update(

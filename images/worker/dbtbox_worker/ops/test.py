@@ -17,6 +17,7 @@ _MAX_SAMPLED_TESTS = 20
 
 def run(project: Project, args: TestRequest) -> TestReply:
     """Return each selected test's result, on the warehouse as it is or as if built."""
+    project.settings.check("test")
     if args["as_if_built"] is None:
         return {"results": _test(project, args, project.warehouse.fetch)}
     from dbtbox_worker.asif.forecast import as_if_built
