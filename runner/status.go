@@ -23,7 +23,7 @@ const (
 	Lost Status = records.StatusLost
 )
 
-// Transitions is the state machine. A job begins as Queued, and nothing is retried.
+// Transitions is the state machine. A job begins as Queued, and never goes back.
 var Transitions = map[Status][]Status{
 	Queued:  {Running, Failed, Denied, Cancelled, Lost},
 	Running: {Succeeded, Failed, Denied, TimedOut, Cancelled, Lost},

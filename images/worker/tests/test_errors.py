@@ -148,3 +148,10 @@ def test_a_cause_that_dbt_only_logs_is_in_the_error(worker):
     with pytest.raises(Exception, match="Semantic Manifest") as raised:
         worker.holding(files).load()
     assert "Invalid name `day`" in errors.describe(raised.value)["message"]
+
+
+@pytest.mark.parametrize("op", ["compile", "freshness", "ls", "parse", "show", "test"])
+def test_an_option_that_this_dbt_lacks_is_refused(new_worker, op):
+    worker = new_worker().holding({"models/m.sql": "select 1"}).load(options=["--from-the-future"])
+    with pytest.raises(errors.JobError, match="has no --from-the-future in dbt"):
+        worker.ask(op)
