@@ -34,8 +34,8 @@ def serve(link: Link) -> None:
         reply["missing_env"] = environment.missing()
         reply["memory"] = _own_memory()
         link.send(reply)
-        if request["op"] == "warm":
-            warmup.while_quiet(link)
+        if request["op"] == "warm" and "result" in reply:
+            warmup.while_quiet(link, warmup.for_inlining(dispatcher.loader.project))
 
 
 def _own_memory() -> int:

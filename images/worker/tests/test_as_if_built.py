@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from dbt_common.clients.jinja import template_cache
 from workshop import Workshop, names
 
+from dbtbox_worker import warmup
 from dbtbox_worker.errors import JobError
 
 RIDES, PLANS = "models/staging/stg_rides.sql", "models/staging/stg_plans.sql"
@@ -118,6 +120,9 @@ def test_random_edits_give_what_a_real_build_does(
         tables = {m: real.ask(worker, "show", sql=f"from {m}", as_if_built=None) for m in MODELS}
 
     with shop.load() as worker:
+        if seed % 4 < 2:  # as in a container that has waited
+            for step in warmup.for_inlining(worker.loader.project):
+                step()
         affected = shop.ask(worker, "diff", base=shop.base(built))
         for model in MODELS:
             by = {"models": [model]} if seed < 4 else {"sql": f"from {{{{ ref('{model}') }}}}"}
@@ -323,3 +328,18 @@ def test_impact_of_a_var(built: Workshop, shop: Workshop) -> None:
 def test_a_narrowed_build_gets_no_fingerprints(shop: Workshop) -> None:
     shop.build("--empty")
     assert not shop.fingerprints
+
+
+def test_a_container_that_has_waited_compiles_no_macro_for_a_preview(shop: Workshop) -> None:
+    shop.write("macros/inner.sql", "{% macro inner(name) %}{{ name }} as picked{% endmacro %}")
+    shop.write("macros/outer.sql", "{% macro outer(name) %}{{ inner(name) }}{% endmacro %}")
+    names_of = "adapter.get_columns_in_relation(ref('stg_plans')) | map(attribute='name')"
+    model = f"select {{{{ outer({names_of} | first) }}}} from {{{{ ref('stg_plans') }}}} order by 1"
+    shop.write("models/nested.sql", model)
+    with shop.load() as worker:
+        template_cache.clear()
+        for step in warmup.for_inlining(worker.loader.project):
+            step()
+        ready = set(template_cache.file_cache)
+        assert shop.ask(worker, "show", models=["nested"])["rows"][0] == [1]
+        assert set(template_cache.file_cache) == ready

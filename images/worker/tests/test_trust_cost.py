@@ -115,6 +115,16 @@ def test_a_source_that_has_grown_large_is_not_hashed(shop: Workshop, sent: list[
     assert show(shop, {"of_some"})["trusted"] == []
     *checks, _ = sent
     assert 0 < rows_read(shop, [sql for sql in checks if "raw_some" in sql]) < MANY / 50
+    assert not any('"of_some"' in sql for sql in checks)  # its source has settled the question
+
+
+def test_a_fingerprint_of_the_first_release_is_read_and_not_trusted(
+    shop: Workshop, sent: list[str]
+) -> None:
+    code, *_ = shop.fingerprints["model.shop.of_some"].split(":")
+    shop.fingerprints = {"model.shop.of_some": f"{code}:{'0' * 64}"}
+    answer = show(shop, {"of_some"})
+    assert (answer["rows"], answer["trusted"], len(sent)) == ([["of_some", 999]], [], 1)
 
 
 def test_a_build_reads_little_of_large_tables_and_nothing_of_others(

@@ -55,7 +55,7 @@ class Recorder:
                     and (node.unique_id in self._fresh or self._is_as_new(node))
                     and self._before.code.is_steady(node)
                     and self._waited_for_sources(node, touched)
-                    and (fingerprint := after.fingerprint_built(node))
+                    and (fingerprint := after.fingerprint(node))
                 ):
                     fingerprints[node.unique_id] = fingerprint
 

@@ -10,9 +10,9 @@ from dbtbox_worker.asif.tables import Tables, has_table, is_ephemeral
 class Trust:
     """Checks the host's fingerprints against the code and the warehouse.
 
-    A fingerprint is "<code>:<rows>". The first half covers a node's code and its ancestors', and
-    settles most questions without the warehouse. The second covers its stamp and its inputs'.
-    Where one of those is UNCHECKED, so is the second half, and the table is never trusted.
+    A fingerprint is "<code>:<inputs>:<stamp>", in the order of what each part costs to check. The
+    first covers a node's code and its ancestors', and settles most questions without the warehouse.
+    One that ends in UNCHECKED, after any part, is never trusted.
     """
 
     def __init__(
@@ -41,16 +41,12 @@ class Trust:
         return self._holds[node.unique_id]
 
     def fingerprint(self, node: Any) -> str | None:
-        """Fingerprint a node's table as it is now, or return None if that can't be done."""
-        inputs = self.inputs(node)
-        stamp = inputs if inputs in (None, UNCHECKED) else self.stamps.of(node)
-        return stamp and f"{self.code.whole(node)}:{_joined([inputs, stamp])}"
-
-    def fingerprint_built(self, node: Any) -> str | None:
         """Fingerprint a table that has just been built, if what it was built from holds."""
-        if self._reads_unchecked(node):
+        if self._reads_unchecked(node) or (inputs := self.inputs(node)) == UNCHECKED:
             return f"{self.code.whole(node)}:{UNCHECKED}"
-        return self.fingerprint(node) if all(map(self.holds, self._tables.parents(node))) else None
+        holds = inputs and all(map(self.holds, self._tables.parents(node)))
+        stamp = self.stamps.of(node) if holds else None
+        return stamp and f"{self.code.whole(node)}:{inputs}:{stamp}"
 
     def inputs(self, node: Any) -> str | None:
         """Hash the stamps of what is above a node and doesn't follow from code alone."""
@@ -66,10 +62,11 @@ class Trust:
         return self._inputs[node.unique_id]
 
     def _matches(self, node: Any) -> bool:
-        kept = self.fingerprints.get(node.unique_id)
-        if not kept or kept.endswith(UNCHECKED) or not kept.startswith(self.code.whole(node)):
+        kept = self.fingerprints.get(node.unique_id, "").split(":")
+        checks = (self.code.whole, self.inputs, self.stamps.of)
+        if len(kept) != len(checks) or UNCHECKED in kept:
             return False
-        return kept == self.fingerprint(node)
+        return all(part == check(node) for part, check in zip(kept, checks, strict=True))
 
     def _reads_unchecked(self, node: Any) -> bool:
         def is_table_above(unique_id: str) -> bool:

@@ -74,8 +74,10 @@ class Warehouse:
 
     def first_row(self, sql: str) -> Any:
         """Return a query's first row as the driver gives it, or None. `fetch` costs more."""
-        with self.connection():
-            _, cursor = self._adapter.connections.add_query(sql, auto_begin=False)
+        connections = self._adapter.connections
+        with self.connection(), connections.exception_handler(sql):
+            cursor = connections.get_thread_connection().handle.cursor()
+            cursor.execute(sql)
             return next(iter(cursor.fetchall()), None)
 
     def columns(self, sql: str) -> list[tuple[str, str]]:
