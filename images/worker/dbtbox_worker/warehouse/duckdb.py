@@ -13,7 +13,7 @@ from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbtbox_worker import profile, values
 from dbtbox_worker.link import Json
 from dbtbox_worker.values import Table
-from dbtbox_worker.warehouse import duckdb_files, duckdb_format, duckdb_hooks
+from dbtbox_worker.warehouse import duckdb_files, duckdb_format, duckdb_hooks, duckdb_spare
 from dbtbox_worker.warehouse.base import Warehouse
 
 # Types that DuckDB's Python client would round or clamp. They are read as text, at any depth.
@@ -68,7 +68,8 @@ class DuckDB(Warehouse):
 
     def warm(self) -> None:
         """Run a query on an empty database, which loads DuckDB's code."""
-        with duckdb.connect() as conn:
+        credentials = self._adapter.config.credentials
+        with duckdb_spare.make(credentials.path, credentials.config_options or {}) as conn:
             conn.sql("select 1.5 as a, 'b' as b order by 1").limit(1).fetchall()
 
     def _acquired(self) -> None:
