@@ -63,7 +63,7 @@ func (c *Config) validateNumbers() error {
 	case c.Timeout < 0:
 		return fmt.Errorf("timeout is %v: it must not be negative", c.Timeout)
 	case c.Pool.Size < 0 || c.Pool.MaxSize < 0 || c.Pool.Memory < 0 || c.Pool.Idle <= 0:
-		return fmt.Errorf("pool.size and pool.memory must not be negative, and pool.idle must be more than 0")
+		return fmt.Errorf("pool.size, pool.max_size and pool.memory must not be negative, and pool.idle must be more than 0")
 	case c.Postgres.MaxRows <= 0 || c.Postgres.MaxBytes <= 0:
 		return fmt.Errorf("postgres.max_rows and postgres.max_bytes must be more than 0")
 	case l.ResultBytes < 4<<10:

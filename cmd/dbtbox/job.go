@@ -72,6 +72,7 @@ func runJob(cmd *cobra.Command, class runner.Class, request runner.Request, deta
 	if class == runner.ReadOnly && a.config.Pool.Commands && progress.printed == nil {
 		if answer := handoff.Try(cmd.Context(), a.config, request, newWriter(out).Style); answer != nil {
 			progress.clear()
+			a.log.Debug("a running server did the job, and its log has the rest")
 			result, err := answer.Result()
 			if err != nil {
 				return err

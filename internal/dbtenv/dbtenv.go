@@ -51,15 +51,17 @@ func Check(cfg *config.Config, lookup profile.Lookup, prof *profile.Profile, ask
 }
 
 // Missing returns a warning for each variable that the project read in vain, and dbt would have found.
-// Those in alsoSet count as the host's.
-func Missing(cfg *config.Config, projectDir string, names []string, alsoSet ...string) (warnings []string) {
+// If a caller in another process names its variables, they take the place of this one's.
+func Missing(cfg *config.Config, projectDir string, names []string, callers ...string) (warnings []string) {
 	if len(names) == 0 {
 		return nil
 	}
 	file, _ := findDotenv(cfg, projectDir) // Check reports one that can't be read
 	for _, name := range names {
 		_, onHost := cfg.HostEnv(name)
-		onHost = onHost || slices.Contains(alsoSet, name)
+		if _, own := os.LookupEnv(name); callers != nil {
+			onHost = onHost && !own || slices.Contains(callers, name)
+		}
 		_, inFile := file.values[name]
 		var format string
 		switch secret := strings.HasPrefix(name, "DBT_ENV_SECRET"); {

@@ -117,7 +117,7 @@ func (n *Loan) stage(jobDir *os.File, suffix string) (*staged, error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the job's copy was refused, and nothing was changed: %w", err)
+		return nil, fmt.Errorf("the job's copy was refused, and the original was kept: %w", err)
 	}
 	out, err := newStaged(n.dir, n.name()+suffix)
 	if err != nil {

@@ -14,6 +14,9 @@ import (
 // holds its lock, so that the lock lasts as long as the writing does, whatever becomes of us. The
 // job's WAL is beside the second name, and is lost with a killed job. DuckDB writes over no block
 // that its header points to, so the file is then whole, as of its last checkpoint.
+//
+// Whenever the job has the file closed, another program can leave a WAL beside the first name. The
+// borrower must look for one after each open, and before it writes.
 
 // lendInPlace reports whether it has done so. If not, the loan is as it was.
 func (n *Loan) lendInPlace() bool {
@@ -40,7 +43,10 @@ func (n *Loan) commitInPlace(jobDir *os.File) (done bool, err error) {
 	}
 	name := filepath.Base(n.dst)
 	if left, err := lstatAt(jobDir, name); err != nil || !sameFile(left, &n.db.stat) || hasWAL(jobDir, name) {
-		return false, n.db.lock(true)
+		if err = n.db.lock(true); err == nil && hasWAL(n.dir, n.name()) {
+			err = errors.New("another program wrote to it while the job ran; run the job again")
+		}
+		return false, err
 	}
 	if !n.db.stillNamed() {
 		return false, errReplaced

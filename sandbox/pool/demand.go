@@ -12,9 +12,9 @@ type demand struct {
 	peakAt time.Time
 }
 
-func (d *demand) claim() {
+func (d *demand) claim(most int) {
 	// A burst of half the peak keeps it up, so that one outlier doesn't hold memory for ever.
-	if d.burst++; 2*d.burst > d.recent() {
+	if d.burst = min(d.burst+1, most); 2*d.burst > d.recent() {
 		d.peak, d.peakAt = max(d.recent(), d.burst), time.Now()
 	}
 }

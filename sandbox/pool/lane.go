@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -32,7 +33,7 @@ func (l *lane[M]) nudge() {
 
 // size is the number of members that the lane should have, memory allowing.
 func (l *lane[M]) size() int {
-	return max(l.pool.opts.Size, min(l.demand.recent(), l.pool.opts.MaxSize))
+	return max(l.pool.opts.Size, l.demand.recent())
 }
 
 // tend keeps the lane full and current until it has been idle too long or the pool closes.
@@ -220,7 +221,7 @@ func (l *lane[M]) advance(s *slot[M], goal Goal[M], t *trial) {
 	case t == nil:
 	case err == nil:
 		t.verdict, l.memberSize = passed, max(leastMemory, s.member.Memory())
-	case failed && s.started && p.opts.Recurs != nil && p.opts.Recurs(err):
+	case failed && errors.As(err, new(interface{ Recurs() })):
 		t.verdict = hopeless
 	case t.verdict == underWay:
 		t.verdict = untried

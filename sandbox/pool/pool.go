@@ -36,7 +36,8 @@ type Lane[M Member] interface {
 type Goal[M Member] interface {
 	// Key differs between goals that need preparing for again.
 	Key() string
-	// Prepare readies a member. If it fails, the member is replaced.
+	// Prepare readies a member. If it fails, the member is replaced. If the error has a method
+	// Recurs(), no member is prepared again until the goal changes.
 	Prepare(ctx context.Context, m M) error
 	// Release is called when the pool is done with the goal.
 	Release()
@@ -50,9 +51,6 @@ type Options struct {
 	Memory  int64         // bytes for all the lanes' members together
 	Idle    time.Duration // without a job for this long, a lane drains
 	Log     *slog.Logger
-	// Recurs reports whether a failed preparation would fail again. No member is then prepared
-	// until the goal changes. It may be nil.
-	Recurs func(error) bool
 }
 
 const (
@@ -156,7 +154,7 @@ func (p *Pool[M]) count(source Lane[M]) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if l := p.use(source); l != nil {
-		l.demand.claim()
+		l.demand.claim(p.opts.MaxSize)
 	}
 }
 

@@ -93,7 +93,10 @@ func (l *fakeLane) atWork() (n int) {
 // The keys of goals that can't be reached.
 const endless, deadly = "endless", "deadly"
 
-var errDeadly = errors.New("out of memory")
+type deadlyError struct{}
+
+func (deadlyError) Error() string { return "out of memory" }
+func (deadlyError) Recurs()       {}
 
 type fakeGoal struct {
 	lane *fakeLane
@@ -111,7 +114,7 @@ func (g fakeGoal) Prepare(ctx context.Context, m *member) error {
 	case endless:
 		takes = time.Hour
 	case deadly:
-		return errDeadly
+		return deadlyError{}
 	}
 	select {
 	case <-time.After(takes):

@@ -1,7 +1,6 @@
 package pool
 
 import (
-	"errors"
 	"testing"
 	"time"
 )
@@ -81,8 +80,7 @@ func TestAClaimDoesNotWaitLongForAnotherGoal(t *testing.T) {
 }
 
 func TestAGoalThatKillsItsMemberIsTriedOnce(t *testing.T) {
-	opts := Options{Size: 3, Memory: 8 << 30, Idle: time.Hour, Recurs: func(err error) bool { return errors.Is(err, errDeadly) }}
-	inPool(t, opts, func(t *testing.T, p *Pool[*member], lane *fakeLane) {
+	inPool(t, Options{Size: 3, Memory: 8 << 30, Idle: time.Hour}, func(t *testing.T, p *Pool[*member], lane *fakeLane) {
 		lane.key = deadly
 		p.Wake(lane)
 		time.Sleep(10 * time.Minute)

@@ -35,7 +35,7 @@ class FakeLink:
         self.dialled.append(service)
         ours, theirs = socket.socketpair()
         with ours:
-            if service == "warehouse" and self.grants:
+            if service == "wal" or (service == "warehouse" and self.grants):
                 ours.sendall(b"y")
         return theirs
 

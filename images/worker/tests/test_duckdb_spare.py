@@ -37,7 +37,7 @@ def options(tmp_path, monkeypatch):
     return {"access_mode": "read_only", "temp_directory": str(tmp_path)}
 
 
-@pytest.mark.parametrize("name", ["dev.duckdb", "it's \"odd\".v2.db", "main.duckdb"])
+@pytest.mark.parametrize("name", ["dev.duckdb", 'it\'s "odd".v2.db', "main.duckdb"])
 def test_it_answers_alike_of_a_database_that_came_later(tmp_path, options, name, monkeypatch):
     path = tmp_path / name
     duckdb_spare.make(str(path), options).close()

@@ -7,6 +7,7 @@ import (
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/internal/grant"
 	"github.com/dbtbox/dbtbox/runner/internal/protocol"
+	"github.com/dbtbox/dbtbox/runner/internal/warehouse"
 )
 
 // A Build is an EXECUTION job.
@@ -37,17 +38,23 @@ func (b *Build) Execute(ctx context.Context, request protocol.ExecuteRequest) (_
 	return reply, artifacts, askErr
 }
 
-// Commit ends the job's container and keeps what it wrote. What an interrupted job wrote is never
-// kept. It returns the folder of dbt's artifacts, which are untrusted and stay until the job ends,
+// Commit ends the job's container and keeps what it wrote. What an interrupted job wrote to a
+// copy is never kept. It returns the folder of dbt's artifacts, which are untrusted and stay until the job ends,
 // or "" if there are none.
 func (b *Build) Commit(ctx context.Context) (artifacts string, err error) {
 	s := b.session
-	if s == nil || !s.loaded || s.interrupted {
+	if s == nil || !s.loaded {
+		return "", nil
+	}
+	if s.interrupted {
+		if access, ok := s.current(false).(warehouse.InPlace); ok && access.WritesInPlace() {
+			b.Warnf("The DuckDB file is past limits.copy_bytes, so this job worked on the file itself. Some of its work may be saved, and some that it reported may not be. Run it again.")
+		}
 		return "", nil
 	}
 	// Until the container is gone, it could still be writing.
 	if err := s.worker.Stop(); err != nil {
-		return "", fault.New(fault.Unavailable, "The job's container could not be stopped, so its changes to a DuckDB file were discarded.").Because(err)
+		return "", fault.New(fault.Unavailable, "The job's container could not be stopped, so its changes to a DuckDB file may not be saved.").Because(err)
 	}
 	// This comes first: it fails if the container's folders are gone, and its database with them.
 	if artifacts, err = s.worker.Box().Collect(ctx, grant.TargetFolder); err != nil {

@@ -110,7 +110,11 @@ func (p preparation) Prepare(ctx context.Context, w *worker.Worker) error {
 		p.Warehouse.Warm()
 		err = w.Warm(ctx)
 	}
-	if !w.Alive() {
+	switch {
+	case w.Alive():
+	case errors.Is(err, context.DeadlineExceeded), fault.CodeOf(err) == fault.LimitExceeded:
+		return projectError{err}
+	default:
 		return errors.Join(err, errors.New("the container can no longer take a job"))
 	}
 	// A project that doesn't parse leaves a good container, which has the error ready for its job.
@@ -119,8 +123,9 @@ func (p preparation) Prepare(ctx context.Context, w *worker.Worker) error {
 	return w.Rest()
 }
 
-// recurs reports whether a preparation failed for what the project's files do, such as a template
-// that uses all the memory or all the time.
-func recurs(err error) bool {
-	return errors.Is(err, context.DeadlineExceeded) || fault.CodeOf(err) == fault.LimitExceeded
-}
+// A projectError is the end of a container that the project's files brought about, as a template
+// does that uses all the memory or all the time.
+type projectError struct{ error }
+
+// Recurs is as in pool.Goal.
+func (projectError) Recurs() {}

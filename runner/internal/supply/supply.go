@@ -76,7 +76,7 @@ func New(opts Options, projects []*project.Project) *Supply {
 		limits.Size = 0
 	}
 	s.pool = pool.New[*worker.Worker](pool.Options{
-		Size: limits.Size, MaxSize: limits.MaxSize, Memory: int64(limits.Memory), Idle: limits.Idle, Log: opts.Log, Recurs: recurs,
+		Size: limits.Size, MaxSize: limits.MaxSize, Memory: int64(limits.Memory), Idle: limits.Idle, Log: opts.Log,
 	})
 	for _, p := range projects {
 		s.stocks[p] = &stock{supply: s, project: p}

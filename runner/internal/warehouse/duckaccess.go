@@ -39,6 +39,7 @@ func (d *duckDB) Open(ctx context.Context, job Job) (Access, error) {
 
 type duckAccess struct {
 	loans, written []*duckfile.Loan
+	inPlace        string // the host's path of the database that is not a copy, if any
 	files          *lentFiles
 	fault          atomic.Pointer[error]
 }
@@ -60,6 +61,10 @@ func (a *duckAccess) borrow(ctx context.Context, d *duckDB, job Job) error {
 		a.loans = append(a.loans, loan)
 		if f.write {
 			a.written = append(a.written, loan)
+			own, _ := os.Lstat(f.host)
+			if lent, _ := os.Lstat(filepath.Join(folders.Writable, f.place)); os.SameFile(own, lent) {
+				a.inPlace = f.host
+			}
 		}
 	}
 	a.files, err = d.lendFiles(ctx, folders)
@@ -72,7 +77,7 @@ func (d *duckDB) borrow(ctx context.Context, f duckFile, folders box.Folders) (*
 		lender := *d.opts.Lender
 		lender.InPlace = func(size int64) (uint32, bool) {
 			user, seen := witness(folders)
-			return user, seen && size > int64(d.opts.Config.Limits.CopyBytes)
+			return user, seen && d.mayLendInPlace(size)
 		}
 		root, lend, mode = folders.Writable, lender.Checkout, 0o777
 	}
@@ -99,10 +104,14 @@ func duckFault(err error) error {
 }
 
 func (a *duckAccess) Serve(ctx context.Context, service string, conn net.Conn) {
-	if service != filesService {
-		return
+	var err error
+	switch service {
+	case filesService:
+		err = a.files.serve(ctx, conn)
+	case walService:
+		err = a.checkWAL(conn)
 	}
-	if err := a.files.serve(ctx, conn); err != nil {
+	if err != nil {
 		a.fault.Store(&err)
 	}
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/dbtbox/dbtbox/runner/text"
 )
 
-// patience is how long a server has to accept an offer, or to end a job that has been cancelled.
-const patience = time.Second
+// patience is how long a server may be silent. It may have been suspended.
+const patience = 2 * time.Second
 
 // Try offers a job to each running server. It returns nil if none saw it through, and the command
 // must then run the job itself.
@@ -41,19 +41,15 @@ func Try(ctx context.Context, cfg *config.Config, request runner.Request, style 
 }
 
 func ask(ctx context.Context, conn *net.UnixConn, o offer, progress func(runner.Event)) (_ *Answer, accepted bool) {
-	replies := gob.NewDecoder(conn)
-	if conn.SetDeadline(time.Now().Add(patience)) != nil || gob.NewEncoder(conn).Encode(o) != nil || replies.Decode(&reply{}) != nil {
+	if conn.SetWriteDeadline(time.Now().Add(patience)) != nil || gob.NewEncoder(conn).Encode(o) != nil {
 		return nil, false
 	}
-	_ = conn.SetDeadline(time.Time{}) // if the socket is broken, the next read says so
-	defer context.AfterFunc(ctx, func() {
-		_ = errors.Join(conn.CloseWrite(), conn.SetDeadline(time.Now().Add(patience)))
-	})()
-	for {
+	defer context.AfterFunc(ctx, func() { _ = conn.CloseWrite() })()
+	for replies := gob.NewDecoder(conn); ; accepted = true {
 		var r reply
-		switch err := replies.Decode(&r); {
+		switch err := errors.Join(conn.SetReadDeadline(time.Now().Add(patience)), replies.Decode(&r)); {
 		case err != nil:
-			return nil, true
+			return nil, accepted
 		case r.Answer != nil:
 			return r.Answer, true
 		case r.Event != nil:

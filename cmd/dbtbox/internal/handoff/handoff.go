@@ -39,7 +39,7 @@ type offer struct {
 	From  setting
 }
 
-// A reply with neither field accepts the offer. A server that declines it sends nothing.
+// A reply with neither field says that the server is at work on the offer. One that declines it sends nothing.
 type reply struct {
 	Event  *runner.Event
 	Answer *Answer

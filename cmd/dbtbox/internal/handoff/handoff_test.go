@@ -81,18 +81,20 @@ func TestAServerTakesOnlyWhatItWouldAnswerAlike(t *testing.T) {
 		tool, args string
 		taken      bool
 	}{
-		"another format":            {change: func(_ *testing.T, c *config.Config) { c.Format = "json" }, taken: true},
-		"a shell's variable":        {change: setenv("PS1"), taken: true},
-		"another cloud's variable":  {change: setenv("AWS_PROFILE"), taken: true},
-		"another folder":            {change: elsewhere, args: `{"sql": "select 1", "output_as": "json"}`, taken: true},
-		"another limit":             {change: func(_ *testing.T, c *config.Config) { c.Limits.MaxRows++ }},
-		"another target":            {change: func(_ *testing.T, c *config.Config) { c.Target = "prod" }},
-		"the profile's variable":    {change: setenv("SCHEMA")},
-		"another target's variable": {change: setenv("PROD_SCHEMA")},
-		"an allowed variable":       {change: setenv("ALLOWED")},
-		"a variable of dbt's":       {change: setenv("DBT_FULL_REFRESH")},
-		"another engine":            {change: setenv("DOCKER_CONTEXT")},
-		"an edited env_file":        {change: func(t *testing.T, c *config.Config) { runnertest.Write(t, "/", c.EnvFile, "A=2") }},
+		"another format":             {change: func(_ *testing.T, c *config.Config) { c.Format = "json" }, taken: true},
+		"a shell's variable":         {change: setenv("PS1"), taken: true},
+		"another cloud's variable":   {change: setenv("AWS_PROFILE"), taken: true},
+		"another folder":             {change: elsewhere, args: `{"sql": "select 1", "output_as": "json"}`, taken: true},
+		"dbt's name for the project": {change: func(t *testing.T, c *config.Config) { t.Setenv("DBT_PROJECT_DIR", c.ProjectDirs[0]) }, taken: true},
+		"one that was overruled":     {change: setenv("DBT_PROJECT_DIR")},
+		"another limit":              {change: func(_ *testing.T, c *config.Config) { c.Limits.MaxRows++ }},
+		"another target":             {change: func(_ *testing.T, c *config.Config) { c.Target = "prod" }},
+		"the profile's variable":     {change: setenv("SCHEMA")},
+		"another target's variable":  {change: setenv("PROD_SCHEMA")},
+		"an allowed variable":        {change: setenv("ALLOWED")},
+		"a variable of dbt's":        {change: setenv("DBT_FULL_REFRESH")},
+		"another engine":             {change: setenv("DOCKER_CONTEXT")},
+		"an edited env_file":         {change: func(t *testing.T, c *config.Config) { runnertest.Write(t, "/", c.EnvFile, "A=2") }},
 		"another profile": {change: func(t *testing.T, c *config.Config) {
 			runnertest.Write(t, c.ProjectDirs[0], "dbt_project.yml", "name: shop\nprofile: other")
 		}},
@@ -149,5 +151,19 @@ func TestAJobThatTheServerCantFinishGoesBackToTheCommand(t *testing.T) {
 		if answer := try(t.Context(), cfg, "dbt_show", `{"sql": "`+sql+`"}`); answer != nil {
 			t.Errorf("%s: %s", sql, answer.JSON)
 		}
+	}
+}
+
+func TestAServerWithNoFreeSlotDeclines(t *testing.T) {
+	cfg, began := runnertest.Config(t), make(chan struct{})
+	cfg.Limits.Jobs = 1
+	serve(t, cfg, func(*sandboxtest.Call) any {
+		close(began)
+		return nil
+	})
+	go try(t.Context(), cfg, "dbt_show", `{"sql": "select 'slow'"}`)
+	<-began
+	if answer := try(t.Context(), cfg, "dbt_show", `{"sql": "select 1"}`); answer != nil {
+		t.Errorf("%s", answer.JSON)
 	}
 }

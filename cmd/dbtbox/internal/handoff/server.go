@@ -68,7 +68,11 @@ func (s server) answer(serving context.Context, conn net.Conn) {
 	if gob.NewDecoder(conn).Decode(&o) != nil {
 		return
 	}
-	if err := s.own.differs(o, s.runner); err != nil {
+	err := s.own.differs(o, s.runner)
+	if running, _ := s.runner.Load(); running >= s.runner.Config.Limits.Jobs {
+		err = errors.New("the server has no free slot")
+	}
+	if err != nil {
 		s.runner.Log.Info("a command runs by itself", "cause", err)
 		return
 	}
@@ -80,12 +84,25 @@ func (s server) answer(serving context.Context, conn net.Conn) {
 		cancel()
 	}()
 	replies := gob.NewEncoder(conn)
+	var sending sync.Mutex
 	send := func(r reply) {
+		sending.Lock()
+		defer sending.Unlock()
 		if errors.Join(conn.SetWriteDeadline(time.Now().Add(stallLimit)), replies.Encode(r)) != nil {
 			conn.Close()
 		}
 	}
 	send(reply{})
+	go func() {
+		for {
+			select {
+			case <-time.After(patience / 4):
+				send(reply{})
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
 	result, err := s.runner.Operator().Run(ctx, runner.Request{
 		Tool: o.Tool, Args: o.Args, ReadOnly: true, Variables: slices.Collect(maps.Keys(o.From.Env)),
 		Progress: func(e runner.Event) { send(reply{Event: &e}) },

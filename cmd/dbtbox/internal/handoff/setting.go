@@ -3,9 +3,11 @@ package handoff
 import (
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,10 +20,12 @@ import (
 
 // A setting is the surroundings of one process.
 type setting struct {
-	// Digest covers the user, the program, the env_file and each setting that can change an answer.
-	Digest [sha256.Size]byte
-	Dir    string
-	Env    map[string]string
+	// Digests cover the user, the program, the env_file and each setting that can change an answer, by name.
+	Digests map[string][sha256.Size]byte
+	Dir     string
+	Env     map[string]string
+	// Followed are those of dbt's variables that say no more than the settings do.
+	Followed map[string]bool
 }
 
 func settingOf(cfg *config.Config) (setting, error) {
@@ -33,38 +37,55 @@ func settingOf(cfg *config.Config) (setting, error) {
 	if err != nil {
 		return setting{}, err
 	}
-	var envFile []byte
+	parts := map[string]any{"user": os.Geteuid(), "build of dbtbox": []int64{built.Size(), built.ModTime().UnixNano()}}
 	if cfg.EnvFile != "" {
-		if envFile, err = os.ReadFile(cfg.EnvFile); err != nil {
+		if parts["content of the env_file"], err = os.ReadFile(cfg.EnvFile); err != nil {
 			return setting{}, err
 		}
 	}
-	c := *cfg // a new setting counts unless it is listed here
-	c.File, c.CacheDir, c.LogLevel, c.Format, c.Drain, c.Pool, c.HTTP = "", "", 0, "", 0, config.Pool{}, config.HTTP{}
-	data, err := json.Marshal([]any{os.Geteuid(), built.Size(), built.ModTime().UnixNano(), envFile, c})
+	for field, value := range reflect.ValueOf(*cfg).Fields() {
+		if key := field.Tag.Get("key"); !slices.Contains(changeNoAnswer, key) {
+			parts[key] = value.Interface()
+		}
+	}
 
-	s := setting{Digest: sha256.Sum256(data), Env: map[string]string{}}
+	s := setting{Digests: map[string][sha256.Size]byte{}, Env: map[string]string{}, Followed: map[string]bool{}}
+	for name, part := range parts {
+		data, err := json.Marshal(part)
+		if err != nil {
+			return setting{}, err
+		}
+		s.Digests[name] = sha256.Sum256(data)
+	}
 	s.Dir, _ = os.Getwd() // with none, no relative path leads anywhere
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
 		s.Env[name] = value
 	}
-	return s, err
+	for name, chosen := range map[string]string{"PROJECT_DIR": cfg.ProjectDirs[0], "PROFILES_DIR": cfg.ProfilesDir, "PROFILE": cfg.Profile, "TARGET": cfg.Target} {
+		for _, spelt := range []string{"DBT_" + name, "DBT_ENGINE_" + name} {
+			s.Followed[spelt] = s.Env[spelt] == chosen || filepath.Join(s.Dir, s.Env[spelt]) == chosen
+		}
+	}
+	return s, nil
 }
+
+// changeNoAnswer are the keys that may differ. A new setting counts unless it is listed here.
+var changeNoAnswer = []string{"", "-", "log_level", "format", "drain", "pool", "http"}
 
 // A client and a shell give their programs different variables, so only those that matter are compared.
 var (
 	readByAll      = regexp.MustCompile(`^(DBT_.*|HOME|PYTHON_DOTENV_DISABLED)$`)
 	readByPostgres = regexp.MustCompile(`^(PG|SSL_CERT_)`)
 	readByLogins   = regexp.MustCompile(`^(AWS_|GOOGLE_|CLOUDSDK_|SSL_CERT_)|_CA_BUNDLE$|(?i:_proxy)$`)
-	// readIntoConfig are in the digest, whether they came as variables or as flags.
-	readIntoConfig = regexp.MustCompile(`^DBT_(ENGINE_)?(PROJECT_DIR|PROFILES_DIR|PROFILE|TARGET)$`)
 )
 
 // differs returns why a server with this setting can't stand in for the command, or nil.
 func (s setting) differs(o offer, r *runner.Runner) error {
-	if o.From.Digest != s.Digest {
-		return errors.New("the command has other settings, or is another build of dbtbox")
+	for _, name := range slices.Sorted(maps.Keys(s.Digests)) {
+		if o.From.Digests[name] != s.Digests[name] {
+			return fmt.Errorf("the command has another %s", name)
+		}
 	}
 	if err := s.checkArguments(o, r.Tools); err != nil {
 		return err
@@ -73,9 +94,9 @@ func (s setting) differs(o offer, r *runner.Runner) error {
 	if err != nil {
 		return err
 	}
-	for _, pair := range [][2]map[string]string{{s.Env, o.From.Env}, {o.From.Env, s.Env}} {
-		for name, value := range pair[0] {
-			if other, set := pair[1][name]; (!set || other != value) && matters(name) {
+	for _, pair := range [][2]setting{{s, o.From}, {o.From, s}} {
+		for name, value := range pair[0].Env {
+			if other, set := pair[1].Env[name]; (!set || other != value) && matters(name, pair[0].Followed[name]) {
 				return fmt.Errorf("the command has another value of %q", name)
 			}
 		}
@@ -101,7 +122,7 @@ func (s setting) checkArguments(o offer, tools []*runner.Tool) error {
 }
 
 // variablesOf returns a test for the variables that a job on the runner's one project may read.
-func variablesOf(r *runner.Runner) (func(name string) bool, error) {
+func variablesOf(r *runner.Runner) (func(name string, followed bool) bool, error) {
 	survey := r.Surveys()[0]
 	survey.Lenient = true
 	found, err := survey.Profile()
@@ -113,8 +134,8 @@ func variablesOf(r *runner.Runner) (func(name string) bool, error) {
 	logsIn := slices.ContainsFunc(found.Targets, func(t *profile.Target) bool {
 		return t.Remote != nil || t.DuckDB != nil && t.DuckDB.Remote != nil
 	})
-	return func(name string) bool {
-		return slices.Contains(names, name) || readByAll.MatchString(name) && !readIntoConfig.MatchString(name) ||
+	return func(name string, followed bool) bool {
+		return slices.Contains(names, name) || readByAll.MatchString(name) && !followed ||
 			(postgres || logsIn) && readByPostgres.MatchString(name) || logsIn && readByLogins.MatchString(name)
 	}, nil
 }

@@ -78,11 +78,16 @@ class DuckDB(Warehouse):
     def _prepare(self, fields: Json) -> None:
         """Get ready to open the profile entry that the adapter has."""
         self._waiting = duckdb_files.Waiting(self._link)
-        duckdb_hooks.install(self._waiting, write=self.write)
+        duckdb_hooks.install(self._waiting, self._may_write, write=self.write)
         if self.write:
             self._choose_format(fields)
         else:
             self._stand_in_for_missing()
+
+    def _may_write(self) -> bool:
+        """Ask the host whether another program has left a WAL where we can't see it."""
+        with self._link.dial("wal") as stream:
+            return stream.recv(1) == b"y"
 
     def _choose_format(self, fields: Json) -> None:
         config = self._adapter.config

@@ -1,20 +1,30 @@
 """What stands between dbt-duckdb and DuckDB. It is on classes, as each command has its own."""
 
+from collections.abc import Callable
 from typing import Any
 
 import duckdb
 from dbt.adapters.duckdb.environments.local import DuckDBCursorWrapper, LocalEnvironment
 from dbt.adapters.events.logging import AdapterLogger
 
+from dbtbox_worker.warehouse.base import UnavailableError
 from dbtbox_worker.warehouse.duckdb_files import Waiting, refuse_scratch_writes
 
 _execute = DuckDBCursorWrapper.execute
+_initialize_db = LocalEnvironment.initialize_db
 _load_source = LocalEnvironment.load_source
 _submit_python_job = LocalEnvironment.submit_python_job
 
 
-def install(waiting: Waiting, *, write: bool) -> None:
+def install(waiting: Waiting, may_write: Callable[[], bool], *, write: bool) -> None:
     """Replace the hooks of any earlier job in this process."""
+
+    def initialize_db(*args: Any, **kwargs: Any) -> Any:
+        conn = _initialize_db(*args, **kwargs)
+        if write and not may_write():  # asked now that we hold the lock
+            conn.close()
+            raise UnavailableError
+        return conn
 
     def execute(cursor: Any, sql: str, *args: Any, **kwargs: Any) -> Any:
         fetch_for(waiting, cursor, sql)
@@ -36,6 +46,7 @@ def install(waiting: Waiting, *, write: bool) -> None:
         )
 
     DuckDBCursorWrapper.execute = execute
+    LocalEnvironment.initialize_db = staticmethod(initialize_db)
     LocalEnvironment.submit_python_job = submit_python_job
     LocalEnvironment.load_source = load_source
 
