@@ -12,7 +12,7 @@ import (
 
 // trailLife bounds how long a change can go unseen that the kernel does not report: a write through
 // a memory map that is still open, or a file system mounted inside the project.
-const trailLife = 30 * time.Second
+const trailLife = time.Minute
 
 // A trail is all that one scan depended on. While it holds, another scan would find the same. The
 // kernel reports on the folders and files that were read; the ways to them are looked at again.

@@ -58,8 +58,8 @@ const (
 	tick = 500 * time.Millisecond
 	// After drowsyAfter without a job, the pause between looks is drowsyFactor times what one costs,
 	// from tick to longestTick.
-	drowsyAfter  = time.Minute
-	drowsyFactor = 400
+	drowsyAfter  = 15 * time.Second
+	drowsyFactor = 1000
 	longestTick  = 15 * time.Second
 	// grace is how long a preparation may go on for a goal that is not wanted. It may never end.
 	grace = 2 * time.Second

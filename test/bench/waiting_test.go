@@ -68,7 +68,7 @@ func BenchmarkIdle(b *testing.B) {
 	c := generated(largeModels).checkOut(b, nil)
 	server := c.dbtbox()
 	server.call("dbt_parse", nil, "model")
-	server.rest()
+	time.Sleep(15 * time.Second) // the pool fills
 	used := repeat(*samples, 0, func(int) time.Duration {
 		before := server.cpuTime()
 		time.Sleep(window)
