@@ -22,7 +22,8 @@ import (
 // exposed is all that an agent may see. A change to it needs a review with security in mind.
 var exposed = []string{
 	"dbt_codegen", "dbt_compile", "dbt_debug", "dbt_describe", "dbt_diff", "dbt_freshness", "dbt_impact",
-	"dbt_jobs", "dbt_lineage", "dbt_ls", "dbt_parse", "dbt_review", "dbt_search", "dbt_show", "dbt_test",
+	"dbt_jobs", "dbt_lineage", "dbt_ls", "dbt_metrics", "dbt_parse", "dbt_profile", "dbt_query_metrics",
+	"dbt_review", "dbt_search", "dbt_show", "dbt_test",
 }
 
 type noOutput struct{}

@@ -21,6 +21,9 @@ func All() []*runner.Tool {
 		impact,
 		diff,
 		review,
+		profileTable,
+		metrics,
+		queryMetrics,
 		codegen,
 		jobs,
 

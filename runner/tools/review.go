@@ -18,7 +18,7 @@ import (
 
 var review = define(tool[reviewInput, reviewOutput]{
 	Name:        "dbt_review",
-	Description: "After an edit: a verdict, what would fail and how the data changes.",
+	Description: "After an edit: a verdict, what would fail and how data and metrics change.",
 	Example:     "dbtbox review\ndbtbox review --base main --defer-target prod\ndbtbox review --base origin/main --markdown",
 	Read:        runReview,
 })
@@ -54,6 +54,7 @@ type reviewOutput struct {
 	Changed []nodeReason         `json:"changed"`
 	Breaks  []nodeReason         `json:"breaks"`
 	Diffs   []protocol.ModelDiff `json:"diffs"   schema:"as dbt_diff's"`
+	Metrics []movedMetric        `json:"metrics" schema:"{unique_id, before, after}"`
 	// Results has the tests that the edit could move, less those that fail at the base too.
 	Results        []nodeResult             `json:"results" schema:"as dbt_test's"`
 	AlreadyFailing []string                 `json:"already_failing"`
@@ -76,7 +77,7 @@ type reviewOutput struct {
 func runReview(ctx context.Context, j *job.Job, in *reviewInput) (*reviewOutput, error) {
 	out := &reviewOutput{
 		Changed: []nodeReason{}, Breaks: []nodeReason{}, Diffs: []protocol.ModelDiff{}, Results: []nodeResult{},
-		AlreadyFailing: []string{}, Exposures: []string{}, Unchecked: []nodeReason{}, markdown: in.Markdown,
+		Metrics: []movedMetric{}, AlreadyFailing: []string{}, Exposures: []string{}, Unchecked: []nodeReason{}, markdown: in.Markdown,
 	}
 	due := j.Due(ctx)
 	ctx, cancel := context.WithDeadlineCause(ctx, due, errOutOfTime)
@@ -130,6 +131,7 @@ func (o *reviewOutput) gather(ctx context.Context, j *job.Job, in *reviewInput, 
 
 	o.Base, o.deferred, o.RetypedColumns = base.Name, len(j.Deferred()), reply.Retyped
 	o.Diffs = append(o.Diffs, reply.Diffs...)
+	o.Metrics = movedMetricsOf(j, reply.Metrics)
 	o.AlreadyFailing = append(o.AlreadyFailing, reply.AlreadyFailing...)
 	o.Exposures = append(o.Exposures, reply.Exposures...)
 	o.Unchecked = append(o.Unchecked, reasonsOf(j, reply.Unchecked)...)
@@ -166,7 +168,7 @@ func (o *reviewOutput) conclude() {
 	switch {
 	case len(o.Breaks) > 0:
 		o.Verdict = verdictBreaks
-	case len(o.Diffs) > 0:
+	case len(o.Diffs)+len(o.Metrics) > 0:
 		o.Verdict = verdictChangesData
 	case len(o.Unchecked) > 0:
 		o.Verdict = verdictUnknown
@@ -194,6 +196,7 @@ func (o *reviewOutput) Fit(room int) {
 	room -= runner.SizeOf(o.Results)
 
 	keep(&o.Breaks, &room, 3, &o.Omitted)
+	keep(&o.Metrics, &room, 4, &o.Omitted)
 	keep(&o.Diffs, &room, 2, &o.Omitted)
 	keep(&o.Unchecked, &room, 3, &o.Omitted)
 	keep(&o.Changed, &room, 3, &o.Omitted)

@@ -23,6 +23,7 @@ func (o *reviewOutput) sumUp() string {
 	add(len(o.Breaks)-tests, "node would not build", "nodes would not build")
 	add(tests, "test would fail", "tests would fail")
 	add(len(o.Diffs), "table changes", "tables change")
+	add(len(o.Metrics), "metric moves", "metrics move")
 	add(len(o.Unchecked), "node was not checked", "nodes were not checked")
 	switch {
 	case o.unparsed:
@@ -93,6 +94,7 @@ func (o *reviewOutput) Render(w *text.Writer) {
 		w.Linef("\nChanged since %s: %s.", r.quote(o.Base), labels(idsOf(o.Changed), r.quote))
 	}
 	r.section("Would fail", r.reasons(o.Breaks))
+	r.section("Metrics", r.metrics())
 	r.section("Data", r.data())
 	r.section("Columns and their readers", r.columns())
 	r.section("Not checked", r.reasons(o.Unchecked))

@@ -69,26 +69,39 @@ type showOutput struct {
 	asDBTPrints
 }
 
-func runShow(ctx context.Context, j *job.Job, in *showInput) (*showOutput, error) {
-	limits := j.Config().Limits
-	limit := min(limits.DefaultRows, limits.MaxRows)
-	if in.Limit != nil {
-		limit = *in.Limit
-	}
-	switch {
-	case limit < 0:
-		return nil, fault.New(fault.InvalidParams, "limit must be from 0 to %d.", limits.MaxRows)
-	case limit > limits.MaxRows:
-		return nil, fault.New(fault.LimitExceeded, "limit is %d, and a preview has at most %d rows.", limit, limits.MaxRows).
+// rowLimit returns how many rows a preview has. asked is nil if the caller left it open.
+func rowLimit(j *job.Job, asked *int) (int, error) {
+	switch limits := j.Config().Limits; {
+	case asked == nil:
+		return min(limits.DefaultRows, limits.MaxRows), nil
+	case *asked < 0:
+		return 0, fault.New(fault.InvalidParams, "limit must be from 0 to %d.", limits.MaxRows)
+	case *asked > limits.MaxRows:
+		return 0, fault.New(fault.LimitExceeded, "limit is %d, and a preview has at most %d rows.", *asked, limits.MaxRows).
 			WithHint("Aggregate or filter in SQL, or raise limits.max_rows.")
 	}
+	return *asked, nil
+}
 
+// previewOf does not take the container's word that it kept to the limit.
+func previewOf(j *job.Job, reply *protocol.ShowReply, limit int) showOutput {
+	return showOutput{
+		Columns: reply.Columns, Rows: reply.Rows[:min(len(reply.Rows), limit)], Truncated: reply.Truncated || len(reply.Rows) > limit,
+		inlining: inliningOf(j, reply.Inlining),
+	}
+}
+
+func runShow(ctx context.Context, j *job.Job, in *showInput) (*showOutput, error) {
+	limit, err := rowLimit(j, in.Limit)
+	if err != nil {
+		return nil, err
+	}
 	asBuilt, err := asIfBuilt(ctx, j, in.AsIfBuilt)
 	if err != nil {
 		return nil, err
 	}
 	request := protocol.ShowRequest{
-		Selection: in.selection.request(), SQL: in.SQL, CTE: in.CTE, AsIfBuilt: asBuilt, Limit: limit, MaxBytes: int64(limits.ResultBytes),
+		Selection: in.selection.request(), SQL: in.SQL, CTE: in.CTE, AsIfBuilt: asBuilt, Limit: limit, MaxBytes: int64(j.Config().Limits.ResultBytes),
 	}
 	if in.OutputAs == "json" {
 		request.MaxBytes = personBytes
@@ -97,10 +110,7 @@ func runShow(ctx context.Context, j *job.Job, in *showInput) (*showOutput, error
 	if err != nil {
 		return nil, err
 	}
-	out := showOutput{Columns: reply.Columns, Rows: reply.Rows, Truncated: reply.Truncated, inlining: inliningOf(j, reply.Inlining)}
-	if len(out.Rows) > limit { // the container's word is not taken for it
-		out.Rows, out.Truncated = out.Rows[:limit], true
-	}
+	out := previewOf(j, reply, limit)
 	if in.OutputAs == "json" {
 		out.printJSON(reply.Node)
 		if out.Truncated && len(out.Rows) < limit {

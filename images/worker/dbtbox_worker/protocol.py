@@ -374,9 +374,106 @@ class ListReply(TypedDict):
     lines: NotRequired[list[str]]
 
 
+class MetricsRequest(TypedDict):
+    metrics: list[str]
+
+
+class Metric(TypedDict):
+    name: str
+    type: str
+    definition: str
+    label: NotRequired[str]
+    description: NotRequired[str]
+
+
+class SavedQuery(TypedDict):
+    name: str
+    description: NotRequired[str]
+    metrics: list[str]
+    group_by: NotRequired[list[str]]
+    where: NotRequired[list[str]]
+    order_by: NotRequired[list[str]]
+    limit: NotRequired[int]
+
+
+class Grouping(TypedDict):
+    name: str
+    type: str
+    grains: NotRequired[list[str]]
+    description: NotRequired[str]
+
+
+class MetricsReply(TypedDict):
+    metrics: list[Metric]
+    saved_queries: list[SavedQuery]
+    group_by: list[Grouping]
+
+
 class ParseReply(TypedDict):
     project: str
     counts: dict[str, int]
+
+
+class ProfileRequest(TypedDict):
+    node: str
+    columns: list[str]
+    where: str
+    as_if_built: AsIfBuilt | None
+    max_columns: int
+    top: int
+
+
+class ValueCount(TypedDict):
+    value: Any
+    count: int
+
+
+class ProfiledColumn(TypedDict):
+    name: str
+    type: str
+    nulls: int
+    distinct: int
+    min: Any
+    max: Any
+    top: list[ValueCount]
+
+
+class ProfileReply(Inlining):
+    row_count: int
+    columns: list[ProfiledColumn]
+    skipped: list[str]
+
+
+class QueryMetricsRequest(TypedDict):
+    metrics: list[str]
+    saved_query: str
+    group_by: list[str]
+    where: list[str]
+    order_by: list[str]
+    start_time: str
+    end_time: str
+    as_if_built: AsIfBuilt | None
+    explain: bool
+    limit: int
+    max_bytes: int
+
+
+class ResultColumn(TypedDict):
+    name: str
+    type: str
+
+
+class ShowReply(Inlining):
+    columns: list[ResultColumn]
+    rows: list[list[Any]]
+    truncated: bool
+    node: NotRequired[str]
+
+
+class QueryMetricsReply(TypedDict):
+    table: ShowReply
+    sql: str
+    period: list[str]
 
 
 class Relation(TypedDict):
@@ -400,6 +497,15 @@ class ReviewRequest(AsIfBuilt, Selection):
     seconds: float
 
 
+class MovedMetric(TypedDict):
+    unique_id: str
+    before: Any
+    after: Any
+    change: NotRequired[str]
+    at: NotRequired[str]
+    error: NotRequired[str]
+
+
 class ReviewReply(TypedDict):
     impact: ImpactReply | None
     breaks: list[BrokenModel]
@@ -407,6 +513,7 @@ class ReviewReply(TypedDict):
     unchecked: list[NodeReason]
     results: list[NodeResult]
     already_failing: list[str]
+    metrics: list[MovedMetric]
     exposures: list[str]
     retyped: list[RemovedColumn]
     parents: dict[str, list[str]]
@@ -418,18 +525,6 @@ class ShowRequest(Selection):
     as_if_built: AsIfBuilt | None
     limit: int
     max_bytes: int
-
-
-class ResultColumn(TypedDict):
-    name: str
-    type: str
-
-
-class ShowReply(Inlining):
-    columns: list[ResultColumn]
-    rows: list[list[Any]]
-    truncated: bool
-    node: NotRequired[str]
 
 
 class Production(TypedDict):
@@ -506,7 +601,10 @@ class Handlers(TypedDict):
     impact_since: Callable[[ImpactSinceRequest], ImpactReply]
     load: Callable[[LoadRequest], Nothing]
     ls: Callable[[ListRequest], ListReply]
+    metrics: Callable[[MetricsRequest], MetricsReply]
     parse: Callable[[Nothing], ParseReply]
+    profile: Callable[[ProfileRequest], ProfileReply]
+    query_metrics: Callable[[QueryMetricsRequest], QueryMetricsReply]
     relations: Callable[[Nothing], RelationsReply]
     review: Callable[[ReviewRequest], ReviewReply]
     save: Callable[[Nothing], Nothing]
@@ -535,7 +633,10 @@ OPERATIONS: dict[str, tuple[str, type]] = {
     "impact_since": ("Read", ImpactSinceRequest),
     "load": ("Prepare", LoadRequest),
     "ls": ("Lookup", ListRequest),
+    "metrics": ("Lookup", MetricsRequest),
     "parse": ("Lookup", Nothing),
+    "profile": ("Read", ProfileRequest),
+    "query_metrics": ("Read", QueryMetricsRequest),
     "relations": ("Lookup", Nothing),
     "review": ("Read", ReviewRequest),
     "save": ("Prepare", Nothing),

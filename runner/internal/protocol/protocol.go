@@ -57,6 +57,7 @@ var (
 	Graph     = lookup[Nothing, GraphReply]("graph")
 	Impact    = lookup[ImpactRequest, ImpactReply]("impact")
 	List      = lookup[ListRequest, ListReply]("ls")
+	Metrics   = lookup[MetricsRequest, MetricsReply]("metrics")
 	Parse     = lookup[Nothing, ParseReply]("parse")
 	Relations = lookup[Nothing, RelationsReply]("relations")
 
@@ -68,6 +69,8 @@ var (
 	Diff          = read[DiffRequest, DiffReply]("diff")
 	Freshness     = read[Selection, TaskReply]("freshness")
 	ImpactSince   = read[ImpactSinceRequest, ImpactReply]("impact_since")
+	Profile       = read[ProfileRequest, ProfileReply]("profile")
+	QueryMetrics  = read[QueryMetricsRequest, QueryMetricsReply]("query_metrics")
 	Review        = read[ReviewRequest, ReviewReply]("review")
 	Show          = read[ShowRequest, ShowReply]("show")
 	Surround      = read[SurroundRequest, Nothing]("surround")

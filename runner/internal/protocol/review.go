@@ -23,6 +23,8 @@ type ReviewReply struct {
 	// Results has the tests that the edit could move, less those in AlreadyFailing.
 	Results        []NodeResult `json:"results"`
 	AlreadyFailing []string     `json:"already_failing"`
+	// Metrics has those that move.
+	Metrics []MovedMetric `json:"metrics"`
 	// Exposures has those that read something which differs, breaks or is unchecked.
 	Exposures []string `json:"exposures"`
 	// Retyped has each column whose type changes, and what reads it.
