@@ -64,10 +64,10 @@ const momentLayout = "2006-01-02T15:04:05"
 
 // validateTimes leaves each time in momentLayout, which sorts as text.
 func (in *queryMetricsInput) validateTimes() (err error) {
-	if in.StartTime, err = moment("start_time", in.StartTime); err != nil {
+	if in.StartTime, err = moment("start_time", in.StartTime, 0); err != nil {
 		return err
 	}
-	if in.EndTime, err = moment("end_time", in.EndTime); err != nil {
+	if in.EndTime, err = moment("end_time", in.EndTime, 24*time.Hour-time.Second); err != nil {
 		return err
 	}
 	if in.EndTime != "" && in.StartTime > in.EndTime {
@@ -76,11 +76,15 @@ func (in *queryMetricsInput) validateTimes() (err error) {
 	return nil
 }
 
-func moment(param, given string) (string, error) {
+// moment reads a time, or a date that stands for the given time of its day.
+func moment(param, given string, ofDay time.Duration) (string, error) {
 	if given = strings.TrimSpace(given); given == "" {
 		return "", nil
 	}
-	for _, layout := range []string{time.DateOnly, time.DateTime, momentLayout} {
+	if day, err := time.Parse(time.DateOnly, given); err == nil {
+		return day.Add(ofDay).Format(momentLayout), nil
+	}
+	for _, layout := range []string{time.DateTime, momentLayout} {
 		if t, err := time.Parse(layout, given); err == nil {
 			return t.Format(momentLayout), nil
 		}

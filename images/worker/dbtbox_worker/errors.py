@@ -82,6 +82,13 @@ _ADVICE = (
         "If that table is a model or a seed, it has not been built: preview it with as_if_built, "
         "or ask a person to run `dbtbox build`.",
     ),
+    (
+        r"semantic layer requires a time spine",
+        "dbt_error",
+        "Add a model with one row for each day, in a date column such as date_day. In its YAML, "
+        "give the model `time_spine: {standard_granularity_column: date_day}` and that column "
+        "`granularity: day`.",
+    ),
     (r'Run "dbt deps" to install', "dbt_error", "Ask a person to run `dbtbox deps`."),
     (
         r"transport '\w+' not allowed",

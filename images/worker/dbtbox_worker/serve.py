@@ -35,7 +35,8 @@ def serve(link: Link) -> None:
         reply["memory"] = _own_memory()
         link.send(reply)
         if request["op"] == "warm" and "result" in reply:
-            warmup.while_quiet(link, warmup.for_inlining(dispatcher.loader.project))
+            project = dispatcher.loader.project
+            warmup.while_quiet(link, (*warmup.for_metrics(project), *warmup.for_inlining(project)))
 
 
 def _own_memory() -> int:

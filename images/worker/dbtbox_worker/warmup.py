@@ -9,6 +9,7 @@ from functools import partial
 from dbt_common.clients.jinja import template_cache
 
 from dbtbox_worker.link import Link
+from dbtbox_worker.metrics import engine
 from dbtbox_worker.project import Project
 from dbtbox_worker.speedups import imports
 
@@ -17,6 +18,12 @@ _MAX_QUIET_TEMPLATES = 300
 _QUIET_SECONDS = 0.5
 # An adapter calls these itself, so no model is known to depend on them.
 _INTROSPECTION = ("macro.dbt.get_columns_in_relation", "macro.dbt.list_relations_without_caching")
+_METRICFLOW = (
+    "dbt.contracts.graph.semantic_manifest",
+    "metricflow_semantics.model.semantic_manifest_lookup",
+    "metricflow.dataflow.builder.dataflow_plan_builder",
+    "metricflow.engine.metricflow_engine",
+)
 
 Step = Callable[[], object]
 
@@ -68,6 +75,14 @@ def for_inlining(project: Project) -> Iterator[Step]:
             seen.add(unique_id)
             pending += macros[unique_id].depends_on.macros
             yield partial(template_cache.get_node_template, macros[unique_id])
+
+
+def for_metrics(project: Project) -> Iterator[Step]:
+    """Yield what a query of metrics would begin with, in steps that no request waits long for."""
+    if metric := next(iter(project.manifest.metrics.values()), None):
+        yield from (partial(importlib.import_module, module) for module in _METRICFLOW)
+        yield partial(engine.of, project)
+        yield lambda: engine.of(project).plan(engine.Question([metric.name], ["metric_time"]))
 
 
 def _load_dialect(project: Project) -> None:

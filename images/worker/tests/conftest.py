@@ -54,7 +54,8 @@ class Worker:
         self.dispatcher = Dispatcher(self.link, self.events)
         self.loader = self.dispatcher.loader
         self._root = root
-        shutil.copytree(EXAMPLE, self.dir, ignore=shutil.ignore_patterns("target", "*.duckdb"))
+        left_out = shutil.ignore_patterns("target", "*.duckdb", "metrics")
+        shutil.copytree(EXAMPLE, self.dir, ignore=left_out)
 
     def holding(self, files: dict[str, str]) -> "Worker":
         """Replace the example with a project of only these files."""

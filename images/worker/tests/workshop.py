@@ -20,6 +20,8 @@ from dbtbox_worker.link import Json
 EXAMPLE = Path(__file__).parents[3] / "examples/bikeshare"
 _DEFAULTS = {
     "show": {"limit": 1000, "max_bytes": 1 << 20},
+    "query_metrics": {"limit": 1000, "max_bytes": 1 << 20},
+    "profile": {"max_columns": 50, "top": 5},
     "diff": {"limit": 50},
 }
 
@@ -27,13 +29,15 @@ _DEFAULTS = {
 class Workshop:
     """A project, its DuckDB file and the host's fingerprints of that."""
 
-    def __init__(self, root: Path, source: Path = EXAMPLE) -> None:
+    def __init__(self, root: Path, source: Path = EXAMPLE, *, metrics: bool = False) -> None:
         self.root = root
         self.database = root / "bikeshare.duckdb"
         self.fingerprints: dict[str, str] = {}
         shutil.copytree(source, root, ignore=shutil.ignore_patterns("target", "logs"))
         if source == EXAMPLE:
             self.database.unlink(missing_ok=True)
+            if not metrics:
+                shutil.rmtree(root / "models/metrics")
 
     def copy(self, root: Path) -> "Workshop":
         other = Workshop(root, self.root)

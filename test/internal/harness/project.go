@@ -45,8 +45,19 @@ func NewProject(tb testing.TB, files map[string]string) *Project {
 	return p
 }
 
-// NewExample returns a copy of the example, with no database.
+// NewExample returns a copy of the example, with no database and no semantic layer.
 func NewExample(tb testing.TB) *Project {
+	tb.Helper()
+	p := NewExampleWithMetrics(tb)
+	p.Must(os.RemoveAll(p.Path(ExampleMetrics)))
+	return p
+}
+
+// ExampleMetrics is the folder that has the example's semantic layer and its time spine.
+const ExampleMetrics = "models/metrics"
+
+// NewExampleWithMetrics returns a copy of the whole example, with no database.
+func NewExampleWithMetrics(tb testing.TB) *Project {
 	tb.Helper()
 	p := NewProject(tb, nil)
 	p.Must(os.CopyFS(p.Dir, os.DirFS(InRepository("examples/bikeshare"))))

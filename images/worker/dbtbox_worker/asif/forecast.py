@@ -40,6 +40,13 @@ class Forecast:
                         found.append({"unique_id": node.unique_id, "error": failure})
         return found
 
+    def warn_of_broken(self) -> None:
+        """Warn of each model that has been inlined from scratch, and would not build."""
+        for broken in self.broken(self.fresh, set()):
+            self.project.events.warn(
+                f"{broken['unique_id']} would not build. {broken['error']['message']}"
+            )
+
     def _failure(self, inliner: Inliner, node: Any) -> Failure | None:
         prefix = ""
         try:

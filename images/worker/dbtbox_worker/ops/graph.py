@@ -1,11 +1,13 @@
 """An index of the manifest, from which the host answers questions without a container."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, cast
 
 from dbt.adapters.factory import get_adapter_package_names
 
+from dbtbox_worker.metrics.definitions import Definitions, aggregation, conditions, groupings
 from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import Graph, GraphNode, Nothing
 
@@ -28,15 +30,19 @@ _DETAILS = {
     "test": ("config.severity", "config.where"),
     "exposure": ("type", "label", "maturity", "url", "owner.name", "owner.email"),
     "metric": ("type", "label", "type_params.measure.name", "type_params.expr"),
+    "semantic_model": ("defaults.agg_time_dimension",),
+    "saved_query": tuple(f"query_params.{p}" for p in ("metrics", "group_by", "order_by", "limit")),
 }
+_OUTER = re.compile(r"^(config|defaults|query_params|type_params)\.")
 
 
 def run(project: Project, _: Nothing) -> Graph:
     """Return every enabled resource, apart from dbt's own macros."""
     manifest = project.manifest
     internal = get_adapter_package_names(project.config.credentials.type)
+    definitions = Definitions(manifest)
     nodes = [
-        _entry(node)
+        _entry(node, definitions)
         for collection in _COLLECTIONS
         for node in getattr(manifest, collection, {}).values()
         if node.package_name not in internal
@@ -48,7 +54,7 @@ def run(project: Project, _: Nothing) -> Graph:
     }
 
 
-def _entry(node: Any) -> GraphNode:
+def _entry(node: Any, definitions: Definitions) -> GraphNode:
     kind = node.resource_type.value
     entry: GraphNode = {
         "id": node.unique_id,
@@ -69,7 +75,11 @@ def _entry(node: Any) -> GraphNode:
             {"name": column.name, "type": column.data_type, "description": column.description}
             for column in (_get(node, "columns") or {}).values()
         ],
-        "details": {name: _text(value) for name, value in _details(node) if value},
+        "details": {
+            name: _text(value)
+            for name, value in (*_details(node), *_semantics(node, definitions))
+            if value
+        },
     }
     if kind == "model" and node.version is not None:
         entry["version"], entry["superseded"] = str(node.version), not node.is_latest_version
@@ -81,7 +91,7 @@ def _entry(node: Any) -> GraphNode:
 
 def _details(node: Any) -> Iterator[tuple[str, Any]]:
     for path in _DETAILS.get(node.resource_type.value, ()):
-        yield path.removeprefix("config.").removeprefix("type_params."), _get(node, path)
+        yield _OUTER.sub("", path), _get(node, path)
     yield "contract", _get(node, "contract.enforced") and "enforced"
     yield "meta", _get(node, "meta")
     yield "filter", [one.where_sql_template for one in _get(node, "filter.where_filters") or ()]
@@ -89,6 +99,23 @@ def _details(node: Any) -> Iterator[tuple[str, Any]]:
         yield name, [item.name for item in _get(node, name) or ()]
     given = _get(node, "test_metadata.kwargs") or {}
     yield "arguments", {k: v for k, v in given.items() if k not in ("model", "column_name")}
+
+
+def _semantics(node: Any, definitions: Definitions) -> Iterator[tuple[str, Any]]:
+    """Yield the definitions that dbt_metrics gives, and those of a semantic model's elements."""
+    match node.resource_type.value:
+        case "metric":
+            yield "definition", definitions.of(node)
+            for part in definitions.with_parts([node])[1:]:
+                yield f"part {part.name}", definitions.of(part)
+        case "semantic_model":
+            for name, definition in groupings(node).items():
+                yield f"field {name}", definition
+            for measure in node.measures:
+                expr = measure.expr or measure.name
+                yield f"measure {measure.name}", aggregation(node, measure, expr)
+        case "saved_query":
+            yield "where", conditions(node.query_params.where)
 
 
 def _subject(test: Any) -> str:

@@ -61,10 +61,7 @@ def _as_if_built(project: Project, node: Any, args: ShowRequest, built: AsIfBuil
             sql = inliner.rewrite(_with_header(node, inliner.compile(node)), node)
         with inliner.direct():
             table = project.warehouse.fetch(sql, args["limit"])
-        for broken in forecast.broken(inliner, set()):
-            project.events.warn(
-                f"{broken['unique_id']} would not build. {broken['error']['message']}"
-            )
+        forecast.warn_of_broken()
     return {**table.reply(args["max_bytes"]), **inliner.report()}
 
 

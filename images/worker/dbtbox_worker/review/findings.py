@@ -4,7 +4,14 @@ import copy
 import re
 from dataclasses import dataclass, field
 
-from dbtbox_worker.protocol import Failure, ImpactReply, ModelDiff, NodeResult, RemovedColumn
+from dbtbox_worker.protocol import (
+    Failure,
+    ImpactReply,
+    ModelDiff,
+    MovedMetric,
+    NodeResult,
+    RemovedColumn,
+)
 
 _LEADING_WORDS = re.compile(r"[A-Za-z ]*")
 
@@ -21,6 +28,7 @@ class Findings:
     unchecked: dict[str, str] = field(default_factory=dict)
     results: dict[str, NodeResult] = field(default_factory=dict)
     already_failing: set[str] = field(default_factory=set)
+    metrics: dict[str, MovedMetric] = field(default_factory=dict)
     exposures: set[str] = field(default_factory=set)
     retyped: list[RemovedColumn] = field(default_factory=list)
     is_complete: bool = False  # all that could change the verdict is here

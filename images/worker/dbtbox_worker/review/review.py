@@ -18,7 +18,7 @@ from dbtbox_worker.asif.tables import Tables, has_table
 from dbtbox_worker.ops.impact import describe_impact
 from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import Failure, ReviewRequest
-from dbtbox_worker.review import tests
+from dbtbox_worker.review import metrics, tests
 from dbtbox_worker.review.edits import Edits
 from dbtbox_worker.review.findings import Findings, cause
 from dbtbox_worker.review.sides import Sides, fault_of
@@ -101,7 +101,10 @@ class Review:
 
     def _check(self, *, vouched: bool) -> None:
         project, past, args = self._project, self._past, self._args
-        self.findings = Findings(self.findings.impact, self.findings.parents, set(self._order))
+        at_stake = metrics.at_stake(project, past, {*self._reached, *self._changed})
+        self.findings = Findings(
+            self.findings.impact, self.findings.parents, {*self._order, *at_stake}
+        )
         for name, reason in self._edits.of_project(args["base"]):
             self.findings.doubt(name, reason)
         for unique_id, reason in self._changed.items():
@@ -147,6 +150,7 @@ class Review:
             examined=set(),
         )
         self._walk(second, self._next_run(first), ())
+        self._settle_metrics(metrics.Metrics([first, second]), at_stake)
         self._find_exposures()
 
     def _reloaded(self, seeds: Collection[str] = ()) -> set[str]:
@@ -185,6 +189,20 @@ class Review:
                 self.findings.pending.discard(unique_id)
             self._project.events.finished(node.name)
 
+    def _settle_metrics(self, totals: metrics.Metrics, at_stake: dict[str, set[str]]) -> None:
+        for unique_id, reason in self._edits.of_groupings():
+            self.findings.doubt(unique_id, reason)
+        moving = [i for i, made_from in at_stake.items() if totals.may_move(made_from)]
+        self.findings.pending -= at_stake.keys() - moving
+        self._project.events.expect(len(moving))
+        for unique_id in moving:
+            if self._selected is None or unique_id in self._selected:
+                totals.settle(unique_id)
+            else:
+                self.findings.doubt(unique_id, "it is not selected")
+            self.findings.pending.discard(unique_id)
+            self._project.events.finished(unique_id.rpartition(".")[2])
+
     def _old_table(self, node: Any) -> str | None:
         """Return production's table, or else the one that the base would have built."""
         project, old = self._project, self._past.manifest.nodes.get(node.unique_id)
@@ -198,7 +216,7 @@ class Review:
 
     def _find_exposures(self) -> None:
         findings = self.findings
-        touched = {*findings.diffs, *findings.breaks, *findings.unchecked}
+        touched = {*findings.diffs, *findings.breaks, *findings.metrics, *findings.unchecked}
         for unique_id in self._reached.keys() & self._project.manifest.exposures.keys():
             pending = [self._project.manifest.exposures[unique_id]]
             while pending:  # through metrics and their like, to the tables

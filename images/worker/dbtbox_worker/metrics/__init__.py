@@ -1,0 +1,1 @@
+"""The project's semantic layer. MetricFlow only writes SQL here: it is given no connection."""
