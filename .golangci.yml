@@ -32,5 +32,5 @@ issues:
   max-same-issues: 0
 
 run:
-  build-tags: [plain]
+  build-tags: [metrics, plain]
   allow-parallel-runners: true

@@ -26,7 +26,7 @@ export DO_NOT_TRACK := 1
 unexport PYTHONDONTWRITEBYTECODE
 export PYTHONPYCACHEPREFIX := $(CURDIR)/.tools/pycache
 
-.PHONY: help setup build test test-go test-worker test-partial test-review test-corpus test-profiles test-matrix test-gvisor test-podman test-adapters test-plain lint lint-api record-release demo docs bench soak conformance install dist lock public-projects
+.PHONY: help setup build test test-go test-worker test-partial test-review test-metrics test-corpus test-profiles test-matrix test-gvisor test-podman test-adapters test-plain lint lint-api record-release demo docs bench soak conformance install dist lock public-projects
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -65,6 +65,10 @@ public-projects:
 
 test-review: setup .tools/venv/installed public-projects ## Compare reviews of seeded edits with real builds; EDITS=from:to, RUN=project/warehouse
 	go test ./test/review -run '/$(RUN)' -count 1 -v -timeout 0 -args -public "$(PUBLIC)" -seeds $(EDITS)
+
+test-metrics: setup .tools/peers/mf/installed ## Compare every metric of jaffle-shop with `mf query`
+	test/review/fetch.sh "$(PUBLIC_BASE)" "$(PUBLIC)" jaffle-shop dbt_utils
+	go test -tags metrics ./test/metrics -count 1 -v -timeout 0 -args -public "$(PUBLIC)"
 
 test-corpus: .tools/venv/installed ## Run the connector's guard on the projects in PROJECTS/ADAPTER/NAME
 	test/corpus/run.sh "$(VENV)/bin/uv" "$(PYTHON)" "$(CURDIR)/.tools/corpus" "$(PROJECTS)"
@@ -127,7 +131,7 @@ BENCH ?= .
 # $(call if-benched,NAME,FILE) is FILE if BENCH picks BenchmarkNAME.
 if-benched = $(if $(shell echo Benchmark$(1) | grep -E '$(firstword $(subst /, ,$(BENCH)))'),$(2))
 
-bench: setup $(foreach name,Compare LargeDatabase,$(call if-benched,$(name),.tools/peers/installed)) $(call if-benched,Released,$(RELEASED_BIN)) $(foreach name,Review AsIfBuilt,$(call if-benched,$(name),.tools/peers/installed public-projects)) ## Measure dbtbox beside other servers, plain dbt and its release; BENCH=regexp picks some
+bench: setup $(foreach name,Compare LargeDatabase,$(call if-benched,$(name),.tools/peers/installed)) $(call if-benched,Released,$(RELEASED_BIN)) $(call if-benched,Metrics,.tools/peers/mf/installed) $(foreach name,Review AsIfBuilt,$(call if-benched,$(name),.tools/peers/installed public-projects)) ## Measure dbtbox beside other servers, plain dbt and its release; BENCH=regexp picks some
 	go test ./test/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 -args \
 		-out "$(CURDIR)/.tools/bench" -released "$(CURDIR)/$(RELEASED_BIN)" -public "$(PUBLIC)" $(BENCH_FLAGS)
 
@@ -185,6 +189,14 @@ $(RELEASED_SRC):
 
 $(RELEASED_BIN): | $(RELEASED_SRC)
 	CGO_ENABLED=0 go build -C $(RELEASED_SRC) -buildvcs=false -o "$(CURDIR)/$@" ./cmd/dbtbox
+
+# MetricFlow's own command, on the job image's dbt. It pins its own MetricFlow.
+.tools/peers/mf/installed: .tools/venv/installed
+	"$(VENV)/bin/uv" venv --quiet --clear --python "$(PYTHON)" $(@D)
+	"$(VENV)/bin/uv" pip install --quiet --system-certs --compile-bytecode --python $(@D) \
+		--excludes images/requirements-excluded.txt dbt-metricflow==0.15.0 \
+		$$(grep -E '^(dbt-core|dbt-duckdb|duckdb)==' images/requirements.txt)
+	touch $@
 
 .tools/peers/installed: .tools/venv/installed test/bench/peers.sh
 	test/bench/peers.sh "$(VENV)/bin/uv" "$(PYTHON)" "$(CURDIR)/$(@D)"

@@ -33,6 +33,10 @@ var shopScript = script{
 	"debug":   sandboxtest.Answer(`{"connection": {"ok": true, "adapter": "duckdb"}, "versions": {"dbt": "1"}}`),
 	"columns": sandboxtest.Answer(`{"table": [{"name": "id", "type": "BIGINT", "sql": "id"}]}`),
 
+	"metrics":       sandboxtest.Answer(`{"metrics": [{"name": "revenue", "type": "simple", "definition": "sum(amount) from orders"}]}`),
+	"query_metrics": sandboxtest.Answer(`{"table": {"columns": [{"name": "revenue", "type": "DECIMAL"}], "rows": [["1.50"]]}}`),
+	"profile":       sandboxtest.Answer(`{"row_count": 2, "columns": [{"name": "id", "type": "BIGINT", "distinct": 1, "top": [{"value": 7, "count": 2}]}]}`),
+
 	"descriptions": sandboxtest.Answer(`{}`),
 	"impact":       sandboxtest.Answer(`{"changed": [{"unique_id": "model.shop.orders"}], "affected": [], "removed_columns": [], "select": ["orders+"]}`),
 	"diff": sandboxtest.Answer(`{"diffs": [{"unique_id": "model.shop.orders", "key": [], "columns_added": [], "columns_removed": [],
@@ -62,6 +66,10 @@ func TestResultsFitTheirOutputSchemasAndTheirTextStandsAlone(t *testing.T) {
 		"dbt_review":    {`{}`, "Error (invalid_params): the project is not in a git repository"},
 		"dbt_codegen":   {`{"kind": "model_yaml", "node": "orders"}`, "data_type: BIGINT"},
 		"dbt_jobs":      {`{}`, "dbt_"},
+
+		"dbt_metrics":       {`{}`, "revenue (simple) = sum(amount) from orders"},
+		"dbt_query_metrics": {`{"metrics": "revenue"}`, "revenue (DECIMAL)\n1.50\n"},
+		"dbt_profile":       {`{"node": "orders"}`, "7 (2)"},
 	}
 	c := overStdio(t, &sandboxtest.Engine{Ops: shopScript})
 	for _, tool := range c.tools() {

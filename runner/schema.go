@@ -24,8 +24,8 @@ func (t *Tool) InputSchema() *jsonschema.Schema {
 }
 
 // OutputSchema describes the tool's results, failures included. Models read it on every turn, so
-// it stops at the fields of a list's items, and leaves out what any other tool's would repeat. A
-// list's `schema` tag says where its fields are told.
+// it stops at the fields of a list's items, and leaves out what any other tool's would repeat. With
+// the tag `schema:"flat"`, a list's fields are left out too, as are those of an embedded struct's.
 func (t *Tool) OutputSchema() *jsonschema.Schema {
 	s := schemaOf(t.out, 2)
 	for name, kind := range map[string]string{"job_id": "string", "status": "string", "warnings": "array", "error": "object"} {
@@ -60,8 +60,8 @@ func schemaOf(t reflect.Type, depth int) *jsonschema.Schema {
 		for _, field := range reflect.VisibleFields(t) {
 			if name := jsonName(field); name != "" {
 				s.Properties[name] = schemaOf(field.Type, depth-1)
-				if like := field.Tag.Get("schema"); like != "" {
-					s.Properties[name].Items, s.Properties[name].Description = nil, like
+				if t.Field(field.Index[0]).Tag.Get("schema") == "flat" {
+					s.Properties[name].Items = nil
 				}
 				s.PropertyOrder = append(s.PropertyOrder, name)
 			}

@@ -56,9 +56,9 @@ func semanticNames(param string, list runner.List) (names runner.List, _ error) 
 }
 
 type metricsOutput struct {
-	Metrics      []protocol.Metric     `json:"metrics" schema:"{name, type, definition}"`
-	SavedQueries []protocol.SavedQuery `json:"saved_queries,omitempty" schema:"as dbt_query_metrics's input"`
-	GroupBy      []protocol.Grouping   `json:"group_by,omitempty" schema:"{name, type, grains}"`
+	Metrics      []protocol.Metric     `json:"metrics" schema:"flat"`
+	SavedQueries []protocol.SavedQuery `json:"saved_queries,omitempty" schema:"flat"`
+	GroupBy      []protocol.Grouping   `json:"group_by,omitempty" schema:"flat"`
 	// Undefined names the metrics whose definitions did not fit.
 	Undefined []string `json:"names_only,omitempty"`
 	Omitted   int      `json:"omitted,omitempty"`

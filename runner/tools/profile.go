@@ -29,8 +29,8 @@ const (
 
 type profileInput struct {
 	runner.DBTScope
-	Node      string      `json:"node"        is:"required positional" help:"As dbt_describe's."`
-	Columns   runner.List `json:"columns"                              help:"Only these; one lists 100 values."`
+	Node      string      `json:"node"        is:"required positional" help:"As in describe."`
+	Columns   runner.List `json:"columns"                              help:"Only these, with more values."`
 	Where     string      `json:"where"                                help:"A SQL condition on the rows."`
 	AsIfBuilt bool        `json:"as_if_built"                          help:"Apply unbuilt edits."`
 	deferral
@@ -45,10 +45,10 @@ func (in *profileInput) Validate() error {
 
 type profileOutput struct {
 	RowCount int64                     `json:"row_count"`
-	Columns  []protocol.ProfiledColumn `json:"columns" schema:"{name, type, nulls, distinct, min, max, top}"`
+	Columns  []protocol.ProfiledColumn `json:"columns" schema:"flat"`
 	// Omitted counts the columns that were not profiled, or did not fit.
-	Omitted int `json:"omitted,omitempty"`
-	inlining
+	Omitted  int `json:"omitted,omitempty"`
+	inlining `schema:"flat"`
 }
 
 func runProfile(ctx context.Context, j *job.Job, in *profileInput) (*profileOutput, error) {

@@ -94,8 +94,8 @@ func moment(param, given string, ofDay time.Duration) (string, error) {
 }
 
 type queryMetricsOutput struct {
-	showOutput
-	SQL string `json:"sql,omitempty"`
+	showOutput `schema:"flat"`
+	SQL        string `json:"sql,omitempty"`
 	// Period has the first and last moment that were counted, if the time was bounded.
 	Period []string `json:"period,omitempty"`
 }

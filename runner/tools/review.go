@@ -51,17 +51,17 @@ type reviewInput struct {
 type reviewOutput struct {
 	Verdict string               `json:"verdict"`
 	Base    string               `json:"base,omitempty"`
-	Changed []nodeReason         `json:"changed"`
-	Breaks  []nodeReason         `json:"breaks"`
-	Diffs   []protocol.ModelDiff `json:"diffs"   schema:"as dbt_diff's"`
-	Metrics []movedMetric        `json:"metrics" schema:"{unique_id, before, after}"`
+	Changed []nodeReason         `json:"changed" schema:"flat"`
+	Breaks  []nodeReason         `json:"breaks" schema:"flat"`
+	Diffs   []protocol.ModelDiff `json:"diffs"   schema:"flat"`
+	Metrics []movedMetric        `json:"metrics" schema:"flat"`
 	// Results has the tests that the edit could move, less those that fail at the base too.
-	Results        []nodeResult             `json:"results" schema:"as dbt_test's"`
+	Results        []nodeResult             `json:"results" schema:"flat"`
 	AlreadyFailing []string                 `json:"already_failing"`
-	RemovedColumns []protocol.RemovedColumn `json:"removed_columns,omitempty" schema:"as dbt_impact's"`
-	RetypedColumns []protocol.RemovedColumn `json:"retyped_columns,omitempty" schema:"as removed_columns"`
+	RemovedColumns []protocol.RemovedColumn `json:"removed_columns,omitempty" schema:"flat"`
+	RetypedColumns []protocol.RemovedColumn `json:"retyped_columns,omitempty" schema:"flat"`
 	Exposures      []string                 `json:"exposures"`
-	Unchecked      []nodeReason             `json:"unchecked"`
+	Unchecked      []nodeReason             `json:"unchecked" schema:"flat"`
 	Command        string                   `json:"command"`
 	Omitted        int                      `json:"omitted,omitempty"`
 

@@ -57,6 +57,8 @@ func label(id string) string {
 	case kind == "test":
 		name, _, _ := strings.Cut(shortName(id), ".")
 		return name
+	case kind == "semantic_model": // which is often named as its model is
+		return "the semantic model " + shortName(id)
 	}
 	return shortName(id)
 }

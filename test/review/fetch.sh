@@ -1,13 +1,17 @@
 #!/bin/sh
-# Usage: fetch.sh BASE FOLDER
+# Usage: fetch.sh BASE FOLDER [NAME...]
 # Fills FOLDER with the public projects that the review is proved and measured on, each cloned from
 # BASE/OWNER/NAME and unpacked at a pinned commit. They are the work of dbt Labs and of Fivetran,
-# and keep their own notices. One that is there already is left alone.
+# and keep their own notices. One that is there already is left alone. With names, it fetches only
+# those.
 set -eu
 base=$1 folder=$2
+shift 2
+wanted=" $* "
 
 # unpack NAME REPOSITORY COMMIT [PATHSPEC...]
 unpack() {
+	case $wanted in "  " | *" $1 "*) ;; *) return 0 ;; esac
 	into=$folder/$1 repository=$2 commit=$3
 	shift 3
 	[ "$(cat "$into/.commit" 2>/dev/null)" != "$commit" ] || return 0

@@ -83,3 +83,11 @@ type Envelope struct {
 		Line                      int
 	} `json:"error"`
 }
+
+// MetricFlow returns a command of the environment that has dbt-metricflow: mf or dbt. It has
+// no network, and takes the profile from the project's folder.
+func (p *Project) MetricFlow(program string, args ...string) *exec.Cmd {
+	cmd := p.Program("unshare", append([]string{"--map-current-user", "--net", InRepository(".tools/peers/mf/bin/" + program)}, args...)...)
+	cmd.Env = append(cmd.Env, "DBT_PROFILES_DIR="+p.Dir, "DO_NOT_TRACK=1", "DBT_SEND_ANONYMOUS_USAGE_STATS=false")
+	return cmd
+}

@@ -3,14 +3,12 @@
 jaffle_shop_duckdb and jaffle-shop are dbt Labs' projects; fetch.sh pins them.
 """
 
-import csv
-import random
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from pathlib import Path
 
+from proof import jaffle
 from proof.builds import Dbt
 from proof.tree import Tree
 
@@ -42,44 +40,13 @@ def jaffle_shop_duckdb(tree: Tree, public: Path) -> None:
 
 
 def jaffle_shop(tree: Tree, public: Path) -> None:
-    """dbt_utils is the only package kept, so the time spine is written with it."""
-    shutil.copytree(public / "jaffle-shop", tree.root, dirs_exist_ok=True)
-    shutil.copytree(public / "dbt_utils", tree.root / "dbt_packages/dbt_utils")
-    (tree.root / "package-lock.yml").unlink()
-    with tree.yaml("packages.yml") as content:
-        del content["packages"][1:]
-    tree.write(
-        "models/marts/metricflow_time_spine.sql",
-        "select cast(date '2024-09-01' + cast(generated_number as integer) as date) as date_day\n"
-        "from ({{ dbt_utils.generate_series(30) }}) as days\n",
-    )
-    customers = "seeds/jaffle-data/raw_customers.csv"
-    tree.write(customers, "".join(tree.read(customers).splitlines(keepends=True)[:21]))
+    jaffle.lay_out(tree, public, days=30)
     add_incremental_models(tree, "ordered_at", "order_total")
     tree.write("data-tests/fails_already.sql", FAILING_TEST.format("order_log"))
 
 
 def load_jaffle_shop(tree: Tree, dbt: Dbt, grown: bool) -> None:
-    """Makes up a few days of orders, in place of the project's 60,000."""
-
-    def rows(name: str) -> list[dict[str, str]]:
-        return list(csv.DictReader(tree.read(f"seeds/jaffle-data/{name}.csv").splitlines()))
-
-    rng = random.Random(0)
-    customers, stores, products = rows("raw_customers"), rows("raw_stores"), rows("raw_products")
-    orders = ["id,customer,ordered_at,store_id,subtotal,tax_paid,order_total"]
-    items = ["id,order_id,sku"]
-    for n in range(60 if grown else 45):
-        # Nobody orders twice in a day, which would tie the project's row_number().
-        customer, at = customers[n * 7 % 17], datetime(2024, 9, 1) + timedelta(hours=4 * n)
-        bought = rng.choices(products, k=rng.randint(1, 3))
-        subtotal = sum(int(product["price"]) for product in bought)
-        tax = subtotal // 100 * 25 // 4 // 25 * 25
-        store = rng.choice(stores)["id"]
-        orders.append(f"o{n},{customer['id']},{at},{store},{subtotal},{tax},{subtotal + tax}")
-        items += [f"i{n}-{i},o{n},{product['sku']}" for i, product in enumerate(bought)]
-    tree.write("seeds/jaffle-data/raw_orders.csv", "\n".join(orders))
-    tree.write("seeds/jaffle-data/raw_items.csv", "\n".join(items))
+    jaffle.make_up_orders(tree, 60 if grown else 45)
     dbt.in_production("seed", "--vars", "load_source_data: true")
 
 

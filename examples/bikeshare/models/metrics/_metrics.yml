@@ -64,15 +64,6 @@ metrics:
         - name: revenue
         - {name: revenue, alias: day_before, offset_window: 1 day}
 
-  - name: revenue_to_date
-    label: Revenue so far this month
-    type: cumulative
-    type_params:
-      measure: revenue
-      cumulative_type_params:
-        grain_to_date: month
-        period_agg: last
-
 saved_queries:
   - name: revenue_by_plan
     description: What each plan earns.
