@@ -10,6 +10,7 @@ from dbt_common.clients.jinja import template_cache
 
 from dbtbox_worker.link import Link
 from dbtbox_worker.metrics import engine
+from dbtbox_worker.metrics.question import Question
 from dbtbox_worker.project import Project
 from dbtbox_worker.speedups import imports
 
@@ -82,7 +83,7 @@ def for_metrics(project: Project) -> Iterator[Step]:
     if metric := next(iter(project.manifest.metrics.values()), None):
         yield from (partial(importlib.import_module, module) for module in _METRICFLOW)
         yield partial(engine.of, project)
-        yield lambda: engine.of(project).plan(engine.Question([metric.name], ["metric_time"]))
+        yield lambda: engine.of(project).plan(Question([metric.name], ["metric_time"]))
 
 
 def _load_dialect(project: Project) -> None:

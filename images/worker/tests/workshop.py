@@ -70,7 +70,8 @@ class Workshop:
                 take_fingerprints=True,
             )
             assert answer["success"], answer["results"]
-            assert not worker.loader.project.events.take_warnings()
+            warnings = worker.loader.project.events.take_warnings()
+            assert worker.loader.project.manifest.metrics or not warnings  # dbt has many of metrics
             self.fingerprints = answer["fingerprints"]
 
     def stock(self, *argv: str) -> Any:

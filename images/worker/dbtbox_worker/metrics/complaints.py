@@ -39,7 +39,7 @@ class NoTotalError(JobError):
 @contextmanager
 def explained() -> Iterator[None]:
     """Raise a JobError in place of one of MetricFlow's."""
-    from metricflow_semantics.errors.error_classes import InformativeUserError
+    from metricflow_semantics.errors.error_classes import InformativeUserError, MetricFlowException
 
     try:
         yield
@@ -49,6 +49,9 @@ def explained() -> Iterator[None]:
         said = dict(map(_condensed, re.split(r"(?m)^Error #\d+:$", text)[1:] or [text]))
         hint = " ".join(dict.fromkeys(filter(None, said.values())))
         raise JobError("invalid_params", "\n".join(said), hint) from None
+    except MetricFlowException as error:
+        message = f"MetricFlow can't use the project's semantic layer: {_line(str(error))}"
+        raise JobError("dbt_error", message) from None
 
 
 def unknown(kind: str, name: str, known: Collection[str]) -> JobError:

@@ -10,7 +10,7 @@ from dbtbox_worker import errors
 from dbtbox_worker.asif.answer import answer
 from dbtbox_worker.metrics import complaints, engine
 from dbtbox_worker.metrics.definitions import Definitions, conditions, is_hidden
-from dbtbox_worker.metrics.engine import Plan, Question
+from dbtbox_worker.metrics.question import Plan, Question
 from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import (
     Metric,

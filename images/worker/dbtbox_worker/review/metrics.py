@@ -13,7 +13,7 @@ from dbtbox_worker.asif.inliner import Inliner
 from dbtbox_worker.metrics import engine
 from dbtbox_worker.metrics.complaints import NoTotalError
 from dbtbox_worker.metrics.definitions import Definitions, is_hidden
-from dbtbox_worker.metrics.engine import Question
+from dbtbox_worker.metrics.question import Question
 from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import MovedMetric
 from dbtbox_worker.relations import query_columns
