@@ -21,7 +21,7 @@ type Scope struct {
 type DBTScope struct {
 	Scope
 	Target string `json:"target" is:"shared global" help:"A dbt target."`
-	Vars   YAML   `json:"vars"   is:"shared"        help:"As dbt's --vars."`
+	Vars   YAML   `json:"vars"   is:"shared"        help:"dbt's --vars."`
 }
 
 func (s *Scope) scope() DBTScope    { return DBTScope{Scope: *s} }

@@ -16,7 +16,7 @@ import (
 
 var codegen = define(tool[codegenInput, codegenOutput]{
 	Name:        "dbt_codegen",
-	Description: "Draft a model's YAML, a source's YAML, a staging model or a unit test from the warehouse's columns. Gives text for you to save.",
+	Description: "Draft YAML, a staging model or a unit test from the warehouse's columns, for you to save.",
 	Example: "dbtbox codegen model_yaml --node rides\ndbtbox codegen source_yaml --schema main --tables raw_rides\n" +
 		"dbtbox codegen staging_model --node operations.raw_rides\ndbtbox codegen unit_test --node rides",
 	Read: runCodegen,

@@ -15,7 +15,7 @@ import (
 
 var compile = define(tool[compileInput, compileOutput]{
 	Name:        "dbt_compile",
-	Description: "Render the Jinja of selected nodes, or of your own sql, and give the SQL without running it.",
+	Description: "Give the SQL of selected nodes, or of your own template, without running it.",
 	Example:     "dbtbox compile -s rides\ndbtbox compile --inline \"select * from {{ ref('rides') }}\"",
 	Read:        runCompile,
 	Build:       runWritingCompile,

@@ -19,7 +19,7 @@ import (
 
 var debug = define(tool[runner.DBTScope, debugOutput]{
 	Name:        "dbt_debug",
-	Description: "Try the warehouse connection, and report the target, versions and how read-only is enforced.",
+	Description: "Try the connection. Gives the target, versions and guards.",
 	Example:     "dbtbox debug",
 	Read:        runDebug,
 })

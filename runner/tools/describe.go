@@ -16,8 +16,7 @@ import (
 
 var describe = define(tool[describeInput, describeOutput]{
 	Name: "dbt_describe",
-	Description: "All about one model, source, seed, snapshot, test, macro, exposure or metric. " +
-		"Gives its file, columns with warehouse types, tests, parents and children. Use it before you query or edit a node.",
+	Description: "One node's file, typed columns, tests, parents and children. Use it before you query or edit a model, source or macro.",
 	Example: "dbtbox describe rides --sql\ndbtbox describe operations.raw_rides",
 	Quick:   true,
 	Read:    runDescribe,
@@ -27,7 +26,7 @@ type describeInput struct {
 	runner.DBTScope
 	Node    string `json:"node"    is:"required positional" help:"A name, source.table, path or unique_id."`
 	SQL     bool   `json:"sql"                              help:"Add its uncompiled code."`
-	Offline bool   `json:"offline"                          help:"Skip the warehouse: instant, but only documented columns."`
+	Offline bool   `json:"offline"                          help:"Instant, but only documented columns."`
 	deferral
 }
 

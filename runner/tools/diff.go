@@ -13,7 +13,7 @@ import (
 
 var diff = define(tool[diffInput, diffOutput]{
 	Name:        "dbt_diff",
-	Description: "What an edit would do to the data. Compares models as if built with their tables: columns, rows and samples.",
+	Description: "Compare edited models, as if built, with their tables: columns, rows and samples.",
 	Example:     "dbtbox diff\ndbtbox diff -s rides --key ride_id\ndbtbox diff --against base --ignore-columns loaded_at\ndbtbox diff -s daily_revenue --next-run\ndbtbox diff --base main --markdown",
 	Read:        runDiff,
 })

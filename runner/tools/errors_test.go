@@ -74,6 +74,7 @@ var goodCalls = map[string]string{
 	"dbt_ls": `{}`, "dbt_parse": `{}`, "dbt_compile": `{}`, "dbt_show": `{"models": "orders"}`, "dbt_test": `{}`, "dbt_freshness": `{}`,
 	"dbt_debug": `{}`, "dbt_describe": `{"node": "orders"}`, "dbt_search": `{"query": "orders"}`, "dbt_lineage": `{"node": "orders"}`,
 	"dbt_impact": `{"models": "orders"}`, "dbt_diff": `{"models": "orders"}`, "dbt_codegen": `{"kind": "model_yaml", "node": "orders"}`,
+	"dbt_metrics": `{}`, "dbt_query_metrics": `{"metrics": "revenue"}`, "dbt_profile": `{"node": "orders"}`,
 	"dbt_run": `{}`, "dbt_build": `{}`, "dbt_seed": `{}`, "dbt_snapshot": `{}`, "dbt_docs": `{}`, "dbt_run_operation": `{"macro": "m"}`,
 }
 
@@ -90,7 +91,7 @@ func TestAFailedParseIsEveryToolsError(t *testing.T) {
 
 func TestAnAnswerOfTheWrongShapeIsAnInternalError(t *testing.T) {
 	ops := map[string]sandboxtest.Handler{}
-	for op := range strings.FieldsSeq("ls parse compile show test freshness debug graph impact diff execute") {
+	for op := range strings.FieldsSeq("ls parse compile show test freshness debug graph impact diff metrics query_metrics profile execute") {
 		ops[op] = sandboxtest.Answer(`"nonsense"`)
 	}
 	rig := newRig(t, ops)

@@ -10,7 +10,7 @@ import (
 
 var freshness = define(tool[freshnessInput, nodeResults]{
 	Name:        "dbt_freshness",
-	Description: "Check when sources were last loaded, against their freshness thresholds. Use when data looks stale.",
+	Description: "Check when sources were last loaded, against their thresholds.",
 	Example:     "dbtbox freshness\ndbtbox freshness -s source:operations",
 	Read: func(ctx context.Context, j *job.Job, in *freshnessInput) (*nodeResults, error) {
 		reply, err := job.Ask(ctx, j, protocol.Freshness, in.request())

@@ -18,7 +18,7 @@ import (
 
 var lineage = define(tool[lineageInput, lineageOutput]{
 	Name:        "dbt_lineage",
-	Description: "See what a node reads and what reads it. With column, trace where one column comes from and what it feeds.",
+	Description: "What a node, or one column of it, reads and feeds.",
 	Example:     "dbtbox lineage rides\ndbtbox lineage daily_revenue --column revenue --direction upstream\ndbtbox lineage rides --mermaid",
 	Quick:       true,
 	Read:        runLineage,

@@ -27,15 +27,21 @@ func repeated(n int, item string) string {
 // warehouse chooses the text. s is as it would be written in a JSON string.
 func answersOf(n int, s string) map[string]sandboxtest.Handler {
 	results := `{"success": true, "results": ` + repeated(n, `{"unique_id": "@#", "status": "warn", "message": "@", "max_loaded_at": "@", "sample": [{"@": "@"}]}`) + `}`
+	table := `{"columns": [{"name": "@", "type": "@"}], "rows": ` + repeated(n, `[{"@": ["@"]}]`) + `, "inlined": ` + repeated(n, `"@#"`) + `}`
 	ops := map[string]sandboxtest.Handler{}
 	for op, answer := range map[string]string{
 		"ls":      `{"nodes": ` + repeated(n, `{"unique_id": "@#", "path": "@", "tags": ["@"]}`) + `}`,
 		"parse":   `{"project": "@", "counts": {"@": 1}}`,
 		"compile": `{"nodes": ` + repeated(n, `{"unique_id": "@#", "sql": "@"}`) + `}`,
-		"show":    `{"columns": [{"name": "@", "type": "@"}], "rows": ` + repeated(n, `[{"@": ["@"]}]`) + `, "inlined": ` + repeated(n, `"@#"`) + `}`,
+		"show":    table,
 		"test":    results, "freshness": results, "execute": results,
 		"debug":   `{"connection": {"ok": true, "schema": "@"}, "versions": {"@": "@"}}`,
 		"columns": `{"table": ` + repeated(n, `{"name": "@#", "type": "@", "sql": "@"}`) + `}`,
+
+		"query_metrics": `{"period": ["@", "@"], "table": ` + table + `}`,
+		"metrics": `{"metrics": ` + repeated(n, `{"name": "@#", "type": "@", "definition": "@", "description": "@"}`) +
+			`, "saved_queries": ` + repeated(n, `{"name": "@#", "where": ["@"]}`) + `, "group_by": ` + repeated(n, `{"name": "@#", "grains": ["@"]}`) + `}`,
+		"profile": `{"columns": ` + repeated(n, `{"name": "@#", "type": "@", "min": "@", "max": "@", "top": [{"value": "@"}]}`) + `}`,
 
 		"descriptions": `{"node": {"text": "@"}, "columns": {"@0": {"template": "@"}}}`,
 		"impact":       `{"changed": ` + repeated(n, `{"unique_id": "@#", "reason": "@"}`) + `, "affected": ` + repeated(n, `{"unique_id": "@#"}`) + `, "select": ` + repeated(n, `"@#"`) + `}`,
@@ -73,17 +79,20 @@ func TestAHugeAnswerIsCutToTheLimitAndSaysSo(t *testing.T) {
 	cfg.Limits.ResultBytes, cfg.Limits.DefaultRows = limit, 1000
 	rig := runnertest.New(t, &sandboxtest.Engine{Ops: answersOf(300, strings.Repeat("<é", 15))}, runner.Options{Config: cfg, Tools: All()})
 	for tool, says := range map[string]string{
-		"dbt_ls":        "of 300 nodes. Next cursor: ",
-		"dbt_compile":   "Truncated at limits.result_bytes",
-		"dbt_show":      "there is more",
-		"dbt_test":      "more result(s) did not fit",
-		"dbt_freshness": "Total: 300 warn.",
-		"dbt_describe":  "Left out at limits.result_bytes",
-		"dbt_search":    "of 301 matches",
-		"dbt_lineage":   "more nodes were left out",
-		"dbt_impact":    "more did not fit",
-		"dbt_diff":      "more model(s) were left out",
-		"dbt_codegen":   "Error (limit_exceeded)", // part of a file would be saved as if it were whole
+		"dbt_ls":            "of 300 nodes. Next cursor: ",
+		"dbt_compile":       "Truncated at limits.result_bytes",
+		"dbt_show":          "there is more",
+		"dbt_test":          "more result(s) did not fit",
+		"dbt_freshness":     "Total: 300 warn.",
+		"dbt_describe":      "Left out at limits.result_bytes",
+		"dbt_search":        "of 301 matches",
+		"dbt_lineage":       "more nodes were left out",
+		"dbt_impact":        "more did not fit",
+		"dbt_diff":          "more model(s) were left out",
+		"dbt_metrics":       "more did not fit",
+		"dbt_query_metrics": "there is more",
+		"dbt_profile":       "more column(s)",
+		"dbt_codegen":       "Error (limit_exceeded)", // part of a file would be saved as if it were whole
 	} {
 		result := rig.AsAgent(tool, goodCalls[tool])
 		got := renderingOf(result, text.Plain)

@@ -15,7 +15,7 @@ import (
 
 var parse = define(tool[parseInput, parseOutput]{
 	Name:        "dbt_parse",
-	Description: "Check that the project parses, after an edit. Gives counts by type and dbt's warnings, or the error's file and line.",
+	Description: "Check that the project parses. Gives counts and warnings, or the error's file and line.",
 	Example:     "dbtbox parse\ndbtbox parse --target-path prod-artifacts   # EXECUTION",
 	Quick:       true,
 	Read:        runParse,

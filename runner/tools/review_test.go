@@ -25,6 +25,25 @@ func TestTheFirstVerdictThatAppliesIsGiven(t *testing.T) {
 	}
 }
 
+func TestAMetricThatMovesChangesData(t *testing.T) {
+	out := reviewOutput{Metrics: []movedMetric{
+		{UniqueID: "metric.shop.revenue", Before: "1.50", After: "2.00"},
+		{UniqueID: "metric.shop.growth", Before: 1, At: "2025-06-08"},
+		{UniqueID: "metric.shop.mean", After: 3, Change: "new"},
+		{UniqueID: "metric.shop.lost", Before: 3, Error: "no such\ncolumn"},
+	}}
+	out.conclude()
+	var w text.Writer
+	out.Render(&w)
+	for _, want := range []string{
+		"changes_data: 4 metrics move", "revenue: 1.50 → 2.00\n", "growth: 1 → NULL for 2025-06-08", "mean: new, 3\n", "lost: it can't be queried: no such column\n",
+	} {
+		if !strings.Contains(w.String(), want) {
+			t.Errorf("want %q in:\n%s", want, w.String())
+		}
+	}
+}
+
 func TestABranchCannotPutMarkupInAComment(t *testing.T) {
 	const markup = "`@team <img src=x> \"]\n```\n[a](b)"
 	id, child := "model.shop."+markup, "model.shop.child"
@@ -35,6 +54,7 @@ func TestABranchCannotPutMarkupInAComment(t *testing.T) {
 			UniqueID: id, Key: []string{markup}, Added: 1, ColumnsAdded: []string{markup}, NotDeterministic: markup,
 			Sample: []protocol.RowChange{{Change: "added", After: map[string]any{markup: markup}}},
 		}},
+		Metrics:        []movedMetric{{UniqueID: id, Before: markup, After: markup, At: markup}, {UniqueID: id, Error: markup}},
 		RemovedColumns: []protocol.RemovedColumn{{UniqueID: id, Column: markup, ReadBy: []protocol.ColumnReader{{UniqueID: id}}}},
 	}
 	out.conclude()

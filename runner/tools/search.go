@@ -15,7 +15,7 @@ import (
 
 var search = define(tool[searchInput, searchOutput]{
 	Name:        "dbt_search",
-	Description: "Find nodes by words in their names, descriptions, columns, tags or SQL, best first. Use it when you don't know a name.",
+	Description: "Find nodes by words in their names, descriptions, columns, tags or SQL.",
 	Example:     "dbtbox search \"ride revenue\"\ndbtbox search cents --resource-type macro",
 	Quick:       true,
 	Read:        runSearch,

@@ -15,9 +15,9 @@ const maxTerms = 5000
 
 // Selection picks nodes, in dbt's own syntax.
 type Selection struct {
-	Models   runner.List `json:"models"   is:"shared positional" flag:"select s" help:"As dbt's --select: +orders, tag:x."`
-	Selector string      `json:"selector" is:"shared"                            help:"A name in selectors.yml."`
-	Exclude  runner.List `json:"exclude"  is:"shared"                            help:"As dbt's --exclude."`
+	Models   runner.List `json:"models"   is:"shared positional" flag:"select s" help:"dbt's --select: +orders, tag:x."`
+	Selector string      `json:"selector" is:"shared"                            help:"From selectors.yml."`
+	Exclude  runner.List `json:"exclude"  is:"shared"                            help:"dbt's --exclude."`
 }
 
 // Validate splits the lists into terms, and refuses any that is an option.

@@ -26,11 +26,11 @@ type showInput struct {
 	SQL          string      `json:"sql"           flag:"inline"                   help:"A query, instead of models."`
 	Limit        *int        `json:"limit"                                         help:"Rows (20; at most 1000)."`
 	CTE          string      `json:"cte"                                           help:"Preview this CTE of it instead."`
-	AsIfBuilt    bool        `json:"as_if_built"                                   help:"Apply unbuilt upstream edits, as a build would."`
+	AsIfBuilt    bool        `json:"as_if_built"                                   help:"Apply unbuilt upstream edits."`
 	Output       string      `json:"output"        is:"legacy"                     help:"Ignored."`
 	OutputFormat string      `json:"output_format" is:"legacy"                     help:"Ignored."`
-	Selector     string      `json:"selector" is:"shared operator" help:"A name in selectors.yml."`
-	Exclude      runner.List `json:"exclude" is:"shared operator" help:"As dbt's --exclude."`
+	Selector     string      `json:"selector" is:"shared operator" help:"From selectors.yml."`
+	Exclude      runner.List `json:"exclude" is:"shared operator" help:"dbt's --exclude."`
 	OutputAs     string      `json:"output_as" is:"operator" flag:"output" enum:"text json" help:"Print it as dbt's --output does."`
 	deferral
 	dbtOptions

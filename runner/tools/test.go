@@ -12,7 +12,7 @@ import (
 
 var test = define(tool[testInput, testOutput]{
 	Name:        "dbt_test",
-	Description: "Run the data and unit tests of selected nodes, and sample the rows that fail. Stores nothing and runs no hooks.",
+	Description: "Run the data and unit tests of selected nodes, and sample the rows that fail.",
 	Example:     "dbtbox test -s rides\ndbtbox test -s stg_rides+ --as-if-built\ndbtbox test --store-failures   # EXECUTION",
 	Read:        runTest,
 	Build:       runWritingTest,
@@ -21,7 +21,7 @@ var test = define(tool[testInput, testOutput]{
 type testInput struct {
 	runner.DBTScope
 	Selection
-	AsIfBuilt     bool `json:"as_if_built" help:"Test what a build of your edits would give."`
+	AsIfBuilt     bool `json:"as_if_built" help:"Apply unbuilt edits."`
 	StoreFailures bool `json:"store_failures" is:"execution" help:"Store failing rows in the warehouse. Hooks run too."`
 	Hooks         bool `json:"hooks"          is:"execution" help:"Run tests as dbt does: with hooks, and storing failures where a test asks."`
 	deferral

@@ -92,4 +92,27 @@ func checkEveryTool(t *testing.T, p *project, agent *client, can abilities) {
 		show(sql).mustFail("dbt_error", "dbtbox refused")
 	}
 	want("dbt_show", args{"sql": "select count(*) as n from {{ ref('orders') }}"}, "rows", "[[2]]")
+
+	want("dbt_profile", args{"node": "orders"}, "columns", "name:amount,", "nulls:0,distinct:2,min:5,max:10,top:[{value:5,count:1},{value:10,count:1}]")
+	want("dbt_profile", args{"node": "noted", "columns": "note", "as_if_built": true}, "columns", `top:[{value:it's a \ b\n,count:1}]`)
+	want("dbt_profile", args{"node": "raw.loads"}, "columns", "max:2024-02-03t04:05:06")
+	p.Write("models/days.sql", "select cast('2024-02-03' as date) as date_day union all select cast('2024-02-04' as date)")
+	p.Write("models/metrics.yml", semanticLayer)
+	want("dbt_query_metrics", args{"metrics": "sales,mean", "where": "{{ Entity('sale') }} > 0"}, "rows", "[[15,7.5]]")
+	want("dbt_query_metrics", args{"metrics": "so_far", "group_by": "metric_time__month", "end_time": "2024-02-29", "as_if_built": true}, "rows", "[[2024-02-01", ",105]]")
 }
+
+const semanticLayer = `
+models:
+  - {name: days, time_spine: {standard_granularity_column: date_day}, columns: [{name: date_day, granularity: day}]}
+semantic_models:
+  - name: sales
+    model: ref('orders')
+    defaults: {agg_time_dimension: sold_on}
+    entities: [{name: sale, type: primary, expr: id}]
+    dimensions: [{name: sold_on, type: time, expr: "cast('2024-02-03' as date)", type_params: {time_granularity: day}}]
+    measures: [{name: sales, agg: sum, expr: amount, create_metric: true}, {name: sold, agg: count, expr: id, create_metric: true}]
+metrics:
+  - {name: mean, label: Mean, type: ratio, type_params: {numerator: sales, denominator: sold}}
+  - {name: so_far, label: So far, type: cumulative, type_params: {measure: sales}}
+`

@@ -6,7 +6,8 @@ from workshop import Workshop
 
 MODELS = {
     "orders": """
-select id, buyer, store, amount, cast(placed as timestamp) as placed_at, cast(placed as date) as sold_on
+select id, buyer, store, amount, cast(placed as timestamp) as placed_at,
+    cast(placed as date) as sold_on
 from (values
     (1, 'a', 1, '2025-01-30 09:00:00', 10),
     (2, 'b', 2, '2025-01-31 23:30:00', 20),

@@ -1,4 +1,4 @@
-"""MetricFlow, set up for one manifest. It is slow to import, so `engine.of` does that at first use."""
+"""MetricFlow, set up for one manifest. It is slow to import, so only `engine.of` does."""
 
 import dataclasses
 import importlib
