@@ -15,11 +15,11 @@ import (
 )
 
 var describe = define(tool[describeInput, describeOutput]{
-	Name: "dbt_describe",
+	Name:        "dbt_describe",
 	Description: "One node's file, typed columns, tests, parents and children. Use it before you query or edit a model, source or macro.",
-	Example: "dbtbox describe rides --sql\ndbtbox describe operations.raw_rides",
-	Quick:   true,
-	Read:    runDescribe,
+	Example:     "dbtbox describe rides --sql\ndbtbox describe operations.raw_rides",
+	Quick:       true,
+	Read:        runDescribe,
 })
 
 type describeInput struct {
