@@ -13,7 +13,7 @@ import (
 
 // Scope is embedded in every tool's input.
 type Scope struct {
-	ProjectDir  string `json:"project_dir"  is:"shared global" help:"If several are served."`
+	ProjectDir  string `json:"project_dir"  is:"shared global" help:"If several exist."`
 	ProfilesDir string `json:"profiles_dir" is:"legacy global" help:"Accepted only if it is the operator's own."`
 }
 

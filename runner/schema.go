@@ -24,8 +24,9 @@ func (t *Tool) InputSchema() *jsonschema.Schema {
 }
 
 // OutputSchema describes the tool's results, failures included. Models read it on every turn, so
-// it stops at the fields of a list's items, and leaves out what any other tool's would repeat. With
-// the tag `schema:"flat"`, a list's fields are left out too, as are those of an embedded struct's.
+// it stops at the fields of a list's items, and leaves out what any other tool's would repeat. The
+// tag `schema:"flat"` leaves out the fields of a list's items too, and `schema:"-"` a whole field.
+// On an embedded struct, either holds for each of its fields.
 func (t *Tool) OutputSchema() *jsonschema.Schema {
 	s := schemaOf(t.out, 2)
 	for name, kind := range map[string]string{"job_id": "string", "status": "string", "warnings": "array", "error": "object"} {
@@ -58,9 +59,10 @@ func schemaOf(t reflect.Type, depth int) *jsonschema.Schema {
 	case kind == reflect.Struct:
 		s := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}}
 		for _, field := range reflect.VisibleFields(t) {
-			if name := jsonName(field); name != "" {
+			tag := t.Field(field.Index[0]).Tag.Get("schema")
+			if name := jsonName(field); name != "" && tag != "-" {
 				s.Properties[name] = schemaOf(field.Type, depth-1)
-				if t.Field(field.Index[0]).Tag.Get("schema") == "flat" {
+				if tag == "flat" {
 					s.Properties[name].Items = nil
 				}
 				s.PropertyOrder = append(s.PropertyOrder, name)

@@ -72,7 +72,7 @@ func (n *inlining) lines(linef func(string, ...any), names func([]string) string
 	if n.Inlined == nil {
 		return
 	}
-	linef("As if built. Inlined: %s. Read from trusted tables: %s.", names(n.Inlined), names(n.Trusted))
+	linef("As if built. Inlined, as edited or not known to be current: %s. Read from trusted tables: %s.", names(n.Inlined), names(n.Trusted))
 	if len(n.FullyRefreshed) > 0 {
 		linef("Incremental models count as fully refreshed: %s.", names(n.FullyRefreshed))
 	}

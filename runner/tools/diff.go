@@ -28,7 +28,7 @@ type diffInput struct {
 	IgnoreColumns runner.List `json:"ignore_columns" help:"Columns to leave out."`
 	Tolerance     *float64    `json:"tolerance" help:"Relative, for numbers (floats: 1e-9)."`
 	NextRun       bool        `json:"next_run" help:"Without a full refresh."`
-	Markdown      bool        `json:"markdown"                                 help:"Text for a pull request."`
+	Markdown      bool        `json:"markdown"                                 help:"For a pull request."`
 	deferral
 }
 

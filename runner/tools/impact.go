@@ -20,7 +20,7 @@ const maxCommandBytes = 2000
 
 var impact = define(tool[impactInput, impactOutput]{
 	Name:        "dbt_impact",
-	Description: "What changed, what it affects downstream and what read a removed column, without reading data.",
+	Description: "What changed, what is downstream and what reads a removed column. Reads no data.",
 	Example:     "dbtbox impact\ndbtbox impact --base main\ndbtbox impact -s stg_rides",
 	Quick:       true,
 	Read:        runImpact,
@@ -126,17 +126,25 @@ func (o *impactOutput) Render(w *text.Writer) {
 	for _, node := range o.Changed {
 		changed = append(changed, []string{node.UniqueID, node.Reason})
 	}
+	var tests []string
 	for _, node := range o.Affected {
-		affected = append(affected, []string{fmt.Sprint(node.Distance), node.UniqueID})
+		if isTest(node.UniqueID) {
+			tests = append(tests, label(node.UniqueID))
+		} else {
+			affected = append(affected, []string{fmt.Sprint(node.Distance), node.UniqueID})
+		}
 	}
 	w.Linef("Changed%s:", since)
 	w.Table(nil, changed)
+	for _, lost := range o.RemovedColumns {
+		w.Linef("\n%s no longer has %s. %s", shortName(lost.UniqueID), lost.Column, readersOf(lost))
+	}
 	if len(affected) > 0 {
 		w.Linef("\nAffected, by distance:")
 		w.Table(nil, affected)
 	}
-	for _, lost := range o.RemovedColumns {
-		w.Linef("\n%s no longer has %s. %s", shortName(lost.UniqueID), lost.Column, readersOf(lost))
+	if len(tests) > 0 {
+		w.Linef("\nTests affected: %s.", strings.Join(tests, ", "))
 	}
 	if o.Omitted > 0 {
 		w.Linef("%d more did not fit.", o.Omitted)

@@ -79,10 +79,12 @@ type lineageOutput struct {
 
 	shown             graph.Lineage
 	byColumn, mermaid bool
+	feeds             bool // a column is traced downstream
 }
 
 func runLineage(ctx context.Context, j *job.Job, in *lineageInput) (*lineageOutput, error) {
 	out := &lineageOutput{byColumn: in.Column != "", mermaid: in.Mermaid}
+	out.feeds = out.byColumn && graph.Direction(in.Direction) != graph.Upstream
 	if !out.byColumn {
 		n, err := findNode(ctx, j, in.Node)
 		if err != nil {
@@ -181,5 +183,8 @@ func (o *lineageOutput) Render(w *text.Writer) {
 	}
 	for _, note := range notes {
 		w.Linef("%s", text.OneLine(note))
+	}
+	if o.feeds {
+		w.Linef("Only columns are traced. To see the joins, filters, tests and metrics that need this one too, remove it and ask for the impact.")
 	}
 }

@@ -16,7 +16,7 @@ import (
 
 var metrics = define(tool[metricsInput, metricsOutput]{
 	Name:        "dbt_metrics",
-	Description: "List the project's metrics and saved queries, with definitions. Look here before you write SQL for a business figure.",
+	Description: "List metrics and saved queries, with definitions. Look before you write SQL for a business figure.",
 	Example:     "dbtbox metrics\ndbtbox metrics revenue ride_count",
 	Quick:       true,
 	Read:        runMetrics,
@@ -27,7 +27,7 @@ const maxNames = 100
 
 type metricsInput struct {
 	runner.DBTScope
-	Metrics runner.List `json:"metrics" is:"positional" help:"Only these, and what they can be grouped by."`
+	Metrics runner.List `json:"metrics" is:"positional" help:"These, and what they can be grouped by."`
 }
 
 func (in *metricsInput) Validate() (err error) {
@@ -60,7 +60,7 @@ type metricsOutput struct {
 	SavedQueries []protocol.SavedQuery `json:"saved_queries,omitempty" schema:"flat"`
 	GroupBy      []protocol.Grouping   `json:"group_by,omitempty" schema:"flat"`
 	// Undefined names the metrics whose definitions did not fit.
-	Undefined []string `json:"names_only,omitempty"`
+	Undefined []string `json:"names_only,omitempty" schema:"-"`
 	Omitted   int      `json:"omitted,omitempty"`
 }
 
@@ -118,12 +118,11 @@ func (o *metricsOutput) renderGroupings(w *text.Writer) {
 	if len(o.GroupBy) == 0 {
 		return
 	}
-	rows := make([][]string, len(o.GroupBy))
-	for i, g := range o.GroupBy {
-		rows[i] = []string{g.Name, g.Type, strings.Join(g.Grains, ","), g.Description}
-	}
 	w.Linef("\nGroup or filter by these. A time takes a grain, as in metric_time__month.")
-	w.Table([]string{"name", "type", "grains", "description"}, rows)
+	for _, g := range o.GroupBy {
+		w.Linef("%s", text.OneLine(fmt.Sprintf("%s (%s)", g.Name, cmp.Or(strings.Join(g.Grains, ", "), g.Type))))
+		describeBelow(w, g.Description)
+	}
 }
 
 func describeBelow(w *text.Writer, description string) {

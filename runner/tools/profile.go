@@ -48,7 +48,7 @@ type profileOutput struct {
 	Columns  []protocol.ProfiledColumn `json:"columns" schema:"flat"`
 	// Omitted counts the columns that were not profiled, or did not fit.
 	Omitted  int `json:"omitted,omitempty"`
-	inlining `schema:"flat"`
+	inlining `schema:"-"`
 }
 
 func runProfile(ctx context.Context, j *job.Job, in *profileInput) (*profileOutput, error) {
@@ -95,7 +95,7 @@ func (o *profileOutput) Render(w *text.Writer) {
 	for i, c := range o.Columns {
 		rows[i] = []string{c.Name, c.Type, strconv.FormatInt(c.Nulls, 10), strconv.FormatInt(c.Distinct, 10), "", "", commonest(c)}
 		if c.Min != nil {
-			rows[i][4], rows[i][5] = text.Value(c.Min), text.Value(c.Max)
+			rows[i][4], rows[i][5] = plainValue(c.Min), plainValue(c.Max)
 		}
 	}
 	w.Table([]string{"name", "type", "nulls", "distinct", "min", "max", "commonest (rows)"}, rows)
@@ -105,15 +105,20 @@ func (o *profileOutput) Render(w *text.Writer) {
 	o.render(w)
 }
 
-// commonest quotes a text whose start or end would be unclear, and says if there are more values.
+// plainValue quotes a text whose start or end would be unclear, or which would pass for null.
+func plainValue(v any) string {
+	value := text.Value(v)
+	if value == "" || value == "NULL" || value != strings.TrimSpace(value) || strings.ContainsAny(value, ",(") {
+		return strconv.Quote(value)
+	}
+	return value
+}
+
+// commonest says if there are more values.
 func commonest(c protocol.ProfiledColumn) string {
 	var items []string
 	for _, top := range c.Top {
-		value := text.Value(top.Value)
-		if value == "" || value != strings.TrimSpace(value) || strings.ContainsAny(value, ",(") {
-			value = strconv.Quote(value)
-		}
-		items = append(items, fmt.Sprintf("%s (%d)", value, top.Count))
+		items = append(items, fmt.Sprintf("%s (%d)", plainValue(top.Value), top.Count))
 	}
 	if len(items) > 0 && int64(len(items)) < c.Distinct {
 		items = append(items, "…")

@@ -16,7 +16,7 @@ import (
 
 var queryMetrics = define(tool[queryMetricsInput, queryMetricsOutput]{
 	Name:        "dbt_query_metrics",
-	Description: "Compute metrics as the project defines them. With group_by alone, list a dimension's values.",
+	Description: "Compute the project's metrics. With group_by alone, list a dimension's values.",
 	Example: "dbtbox query-metrics revenue ride_count --group-by metric_time__week --order-by=-revenue\n" +
 		"dbtbox query-metrics revenue --where \"{{ Dimension('station__district') }} = 'Harbour'\" --as-if-built\n" +
 		"dbtbox query-metrics --saved-query revenue_by_plan",
@@ -30,10 +30,10 @@ type queryMetricsInput struct {
 	GroupBy    runner.List `json:"group_by"                    help:"Like metric_time__month, order__status."`
 	Where      runner.List `json:"where"                       help:"Like {{ Dimension('order__status') }} = 'paid'."`
 	OrderBy    runner.List `json:"order_by"    flag:"order"    help:"-name descends."`
-	StartTime  string      `json:"start_time"                  help:"First day, ISO."`
-	EndTime    string      `json:"end_time"                    help:"Last day, included."`
+	StartTime  string      `json:"start_time"                  help:"First day, ISO. Widened to the grain."`
+	EndTime    string      `json:"end_time"                    help:"Last day, likewise."`
 	Limit      *int        `json:"limit"                       help:"Rows (20)."`
-	AsIfBuilt  bool        `json:"as_if_built"                 help:"Apply unbuilt edits."`
+	AsIfBuilt  bool        `json:"as_if_built"                 help:"Apply unbuilt model edits."`
 	Explain    bool        `json:"explain"                     help:"Only give the SQL."`
 	deferral
 }
@@ -53,6 +53,9 @@ func (in *queryMetricsInput) Validate() error {
 	case own && in.SavedQuery != "":
 		return fault.New(fault.InvalidParams, "A saved query has its own metrics and group_by.").
 			WithHint("Leave those out, or name its metrics in place of saved_query.")
+	case len(in.Metrics) == 0 && own && in.StartTime+in.EndTime != "":
+		return fault.New(fault.InvalidParams, "start_time and end_time bound a metric's time, and there is no metric.").
+			WithHint("Name one in metrics, or give where a condition.")
 	case !own && in.SavedQuery == "":
 		return fault.New(fault.InvalidParams, "Give metrics or saved_query.").WithHint("dbt_metrics lists both.")
 	}
@@ -104,6 +107,9 @@ func runQueryMetrics(ctx context.Context, j *job.Job, in *queryMetricsInput) (*q
 	limit, err := rowLimit(j, in.Limit)
 	if err != nil {
 		return nil, err
+	}
+	if in.AsIfBuilt && in.Explain {
+		j.Warnf("explain gives the SQL that reads the tables, without what as_if_built would put in their place.")
 	}
 	asBuilt, err := asIfBuilt(ctx, j, in.AsIfBuilt && !in.Explain)
 	if err != nil {

@@ -43,7 +43,7 @@ type reviewInput struct {
 	runner.DBTScope
 	Base string `json:"base" help:"The branch to merge into (HEAD)."`
 	Selection
-	Markdown bool `json:"markdown" help:"Text for a pull request."`
+	Markdown bool `json:"markdown" help:"For a pull request."`
 	Samples  bool `json:"samples"  help:"Add example rows."`
 	deferral
 }
@@ -67,6 +67,7 @@ type reviewOutput struct {
 
 	// These are of the whole review, whatever is dropped to fit.
 	headline string
+	same     []string       // the nodes whose rows were compared, and do not differ
 	tests    map[string]int // by status
 	chart    chart
 	deferred int
@@ -91,7 +92,7 @@ func runReview(ctx context.Context, j *job.Job, in *reviewInput) (*reviewOutput,
 	}
 	out.conclude()
 	if out.Verdict == verdictBreaks {
-		return out, fault.New(fault.TestsFailed, "A build would fail, at %s.", text.Cut(strings.Join(idsOf(out.Breaks), ", "), 500))
+		return out, fault.New(fault.TestsFailed, "A build would fail, at %s.", text.Cut(labels(idsOf(out.Breaks), func(name string) string { return name }), 500))
 	}
 	return out, nil
 }
@@ -131,7 +132,7 @@ func (o *reviewOutput) gather(ctx context.Context, j *job.Job, in *reviewInput, 
 
 	o.Base, o.deferred, o.RetypedColumns = base.Name, len(j.Deferred()), reply.Retyped
 	o.Diffs = append(o.Diffs, reply.Diffs...)
-	o.Metrics = movedMetricsOf(j, reply.Metrics)
+	o.Metrics, o.same = movedMetricsOf(j, reply.Metrics), reply.Same
 	o.AlreadyFailing = append(o.AlreadyFailing, reply.AlreadyFailing...)
 	o.Exposures = append(o.Exposures, reply.Exposures...)
 	o.Unchecked = append(o.Unchecked, reasonsOf(j, reply.Unchecked)...)

@@ -23,7 +23,14 @@ func (o *reviewOutput) sumUp() string {
 	add(len(o.Breaks)-tests, "node would not build", "nodes would not build")
 	add(tests, "test would fail", "tests would fail")
 	add(len(o.Diffs), "table changes", "tables change")
-	add(len(o.Metrics), "metric moves", "metrics move")
+	kinds := map[string]int{}
+	for _, m := range o.Metrics {
+		kinds[m.kind()]++
+	}
+	add(kinds["lost"], "metric could not be queried", "metrics could not be queried")
+	add(kinds[""], "metric moves", "metrics move")
+	add(kinds["new"], "metric is new", "metrics are new")
+	add(kinds["removed"], "metric is removed", "metrics are removed")
 	add(len(o.Unchecked), "node was not checked", "nodes were not checked")
 	switch {
 	case o.unparsed:
@@ -201,6 +208,9 @@ func (r reviewReport) samples() {
 
 func (r reviewReport) footer() {
 	var notes []string
+	if len(r.same) > 0 {
+		notes = append(notes, "Compared, and the same: "+labels(r.same, r.quote)+".")
+	}
 	if n := r.tests["pass"]; n > 0 {
 		notes = append(notes, counted(n, "test below the edit would pass.", "tests below the edit would pass."))
 	}
@@ -219,7 +229,9 @@ func (r reviewReport) footer() {
 	if notes != nil {
 		r.w.Linef("\n%s", strings.Join(notes, " "))
 	}
-	if r.Command != "" {
+	if r.Command != "" && r.Verdict == verdictBreaks {
+		r.w.Linef("\nOnce that is mended, a person can build this with: %s", r.quote(r.Command))
+	} else if r.Command != "" {
 		r.w.Linef("\nA person can build this with: %s", r.quote(r.Command))
 	}
 	if strings.Contains(r.Command, "--full-refresh") {

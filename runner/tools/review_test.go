@@ -36,7 +36,7 @@ func TestAMetricThatMovesChangesData(t *testing.T) {
 	var w text.Writer
 	out.Render(&w)
 	for _, want := range []string{
-		"changes_data: 4 metrics move", "revenue: 1.50 → 2.00\n", "growth: 1 → NULL for 2025-06-08", "mean: new, 3\n", "lost: it can't be queried: no such column\n",
+		"changes_data: 1 metric could not be queried, 2 metrics move, 1 metric is new.", "revenue: 1.50 → 2.00\n", "growth: 1 → NULL for 2025-06-08", "mean: new, 3\n", "lost: it can't be queried: no such column\n",
 	} {
 		if !strings.Contains(w.String(), want) {
 			t.Errorf("want %q in:\n%s", want, w.String())

@@ -45,7 +45,7 @@ func checkATeamsSetUp(t *testing.T, p *project, relation string, beforeServing f
 		t.Errorf("state:modified+ selects %s", ids)
 	}
 	p.commit()
-	wantPhrases(t, c.call(t, "dbt_review", args{"base": "main"}).mustSucceed().text, "safe: it would build, with the same data.", ": stg_rides.\n")
+	wantPhrases(t, c.call(t, "dbt_review", args{"base": "main"}).mustSucceed().text, "safe: it would build, with the same data.", ": stg_rides.\n", "Compared, and the same: stg_rides.")
 
 	p.Edit(stagedRides, "where not status = 'cancelled'", "")
 	wantPhrases(t, c.call(t, "dbt_diff", args{"models": "stg_rides"}).mustSucceed().text, "56 → 60 rows; 4 added", "Compared with: "+relation)

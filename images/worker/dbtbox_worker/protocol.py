@@ -503,6 +503,7 @@ class MovedMetric(TypedDict):
     after: Any
     change: NotRequired[str]
     at: NotRequired[str]
+    next_run: NotRequired[bool]
     error: NotRequired[str]
 
 
@@ -513,6 +514,7 @@ class ReviewReply(TypedDict):
     unchecked: list[NodeReason]
     results: list[NodeResult]
     already_failing: list[str]
+    same: list[str]
     metrics: list[MovedMetric]
     exposures: list[str]
     retyped: list[RemovedColumn]

@@ -54,7 +54,9 @@ def profile(tmp_path_factory):
 @pytest.mark.parametrize("group", range(13))  # the first has no rows
 def test_the_figures_are_exact(profile, group):
     rows = [row[1:] for row in random_rows() if row[0] == group]
-    reply = profile("source.bikeshare.raw.random_rows", columns=["N", "t"], where=f"g = {group} --")
+    reply = profile(
+        "source.bikeshare.raw.random_rows", columns=["N", "t"], where=f"random_rows.g = {group} --"
+    )
     assert reply["row_count"] == len(rows)
     for index, column in enumerate(reply["columns"]):
         values = [row[index] for row in rows if row[index] is not None]
@@ -98,7 +100,7 @@ def test_what_is_not_built(profile):
         ("model.bikeshare.rides", 56),
         ("model.bikeshare.int_ride_fares", 56),  # which is ephemeral
     ):
-        reply = profile(node, as_if_built={})
+        reply = profile(node, as_if_built={}, where="rides.fare >= 0" * node.endswith(".rides"))
         assert reply["row_count"] == rows
         assert "raw_rides" in names(reply["inlined"])
 

@@ -113,9 +113,11 @@ def test_bounds_that_metricflow_moves_are_told(ask, loaded):
     assert not warnings()
     widened = ask("query_metrics", metrics=["sales"], group_by=["metric_time__month"], **day)
     assert (rows(widened), widened["period"]) == (["01-01 30"], ["2025-01-01", "2025-01-31"])
-    assert "from 2025-01-01 to 2025-01-31" in warnings()[0]
+    assert "widened the dates to whole periods" in warnings()[0]
+    ask("query_metrics", metrics=["hourly_sales"], end_time="2025-01-31T12:00:00")
+    assert "widened" in warnings()[0]
     ask("query_metrics", metrics=["sales"], start_time="1990-01-01T00:00:00")
-    assert "from 2000-01-01" in warnings()[0]
+    assert "nothing before 2000" in warnings()[0]
 
 
 REFUSALS = {
@@ -172,8 +174,9 @@ def test_definitions_are_whole(ask, loaded):
         "padded": f"{SALES}; a row for every period" + "; null becomes 0" * older,
         "average": "sales / sold",
         "growth": "sales - earlier; earlier is sales [1 day earlier]",
-        "recent": f"{base}; over the last 2 day; a longer period has its last value",
-        "to_date": f"{base}; since the start of the month; a longer period has its first value",
+        "recent": f"{base}; over the last 2 day; a week or month shows the last of its days",
+        "to_date": f"{base}; since the start of the month; "
+        "a week or month shows the first of its days",
         "converted": f"conversion_rate from {events}; by the same buyer; within 2 day",
         **({} if older else {"visited": visited}),
     }

@@ -89,7 +89,7 @@ CASES = {
     "a definition with the same total": (
         [(METRICS, "= 'Oslo'", "<> 'Bergen'")],
         {},
-        {"oslo_sales": "total is the same"},
+        {"oslo_sales": "only its total"},
     ),
     "a renamed metric": (
         [(METRICS, "name: average", "name: mean")],
@@ -111,6 +111,21 @@ CASES = {
         {},
         {"orders": "placed_at changed"},
     ),
+    "a field that the compared SQL lacks": (
+        [(METRICS, "period_agg: last", "period_agg: first")],
+        {},
+        {"recent": "only its total"},
+    ),
+    "the spine's own grain": (
+        [("models/common.yml", "[{name: term}]", "[{name: term, column_name: date_day}]")],
+        {},
+        {"days": "time_spine changed"},
+    ),
+    "only words": (
+        [(METRICS, "label: Sales", "label: Takings"), (METRICS, "Where it is", "Town")],
+        {},
+        {},
+    ),
     "a saved query": ([("models/common.yml", "limit: 1", "limit: 2")], {}, {"best_day": "not run"}),
 }
 
@@ -120,6 +135,7 @@ def test_a_review_says_which_metrics_move(tmp_path, edits, metrics, unchecked):
     yaml = list(YAMLS)[len(str(edits)) % 2]  # each case holds for both
     answer = review(tills(tmp_path / "past", yaml), *edits)
     assert moved(answer) == metrics
+    assert names(answer["same"]) == ({"orders"} if "amount + 0" in str(edits) else set())
     doubts = {k.split()[1]: v for k, v in findings(answer).items() if k.startswith("unchecked")}
     assert doubts.keys() == unchecked.keys(), doubts
     for name, phrase in unchecked.items():
@@ -153,6 +169,17 @@ def test_a_metric_that_only_the_next_run_moves(tmp_path):
     past.edit(STORES, "materialized='table'", "materialized='incremental', unique_key='store'")
     answer = review(past, (STORES, ", unique_key='store'", ""))
     assert moved(answer) == {"oslo_sales": "40 80"}
+    assert answer["metrics"][0]["next_run"]
+
+
+def test_another_table_for_a_dimension_is_unchecked(tmp_path):
+    past = tills(tmp_path / "past", "older")
+    past.write(
+        "models/towns.sql",
+        "select store, replace(city, 'Ber', '') as city from {{ ref('stores') }}",
+    )
+    found = findings(review(past, (METRICS, "ref('stores')", "ref('towns')")))
+    assert "its table or its defaults changed" in found["unchecked stores"]
 
 
 def test_a_metric_outside_the_selection_is_unchecked(tmp_path):

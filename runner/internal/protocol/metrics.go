@@ -78,6 +78,8 @@ type MovedMetric struct {
 	Change string `json:"change,omitempty"`
 	// At is the period that the values are of, for a metric that has no total.
 	At string `json:"at,omitempty"`
+	// NextRun marks one that a full refresh would not move.
+	NextRun bool `json:"next_run,omitempty"`
 	// Error says why it could no longer be queried.
 	Error untrusted.Text `json:"error,omitzero"`
 }

@@ -23,6 +23,8 @@ type ReviewReply struct {
 	// Results has the tests that the edit could move, less those in AlreadyFailing.
 	Results        []NodeResult `json:"results"`
 	AlreadyFailing []string     `json:"already_failing"`
+	// Same has the nodes whose rows were compared, and do not differ.
+	Same []string `json:"same"`
 	// Metrics has those that move.
 	Metrics []MovedMetric `json:"metrics"`
 	// Exposures has those that read something which differs, breaks or is unchecked.

@@ -14,7 +14,7 @@ from dbt.graph.selector_methods import StateSelectorMethod
 from dbtbox_worker.asif import base, code
 from dbtbox_worker.asif.reach import Reach, text_of
 from dbtbox_worker.asif.tables import Tables
-from dbtbox_worker.metrics.definitions import Definitions
+from dbtbox_worker.metrics import meaning
 from dbtbox_worker.project import Project
 
 _VAR = re.compile(r"\bvar\s*[(.]")
@@ -34,7 +34,9 @@ def changed(project: Project, past: Project) -> dict[str, str]:
     if past is project:
         return {}
     reasons = dict.fromkeys(_everything(past.manifest) - _everything(project.manifest), "removed")
-    reasons = {**_redefined(project, past), **_modified(project, past), **reasons}
+    # dbt takes a metric for the same whatever becomes of its parameters and its filter.
+    redefined = dict.fromkeys(meaning.redefined(project.manifest, past.manifest), "definition")
+    reasons = {**redefined, **_modified(project, past), **reasons}
     if not base.has_files(project, past):
         return {i: reason for i, reason in reasons.items() if not _only_moved(project, past, i)}
     reads_var = _changed_vars(project, past)
@@ -92,16 +94,6 @@ def _everything(manifest: Any) -> set[str]:
         *manifest.metrics,
         *manifest.saved_queries,
         *functions,
-    }
-
-
-def _redefined(project: Project, past: Project) -> dict[str, str]:
-    """dbt takes a metric for the same whatever becomes of its parameters and its filter."""
-    now, then = Definitions(project.manifest), Definitions(past.manifest)
-    return {
-        metric.unique_id: "definition"
-        for name, metric in now.metrics.items()
-        if name in then.metrics and now.of(metric) != then.of(then.metrics[name])
     }
 
 

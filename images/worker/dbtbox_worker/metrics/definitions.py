@@ -40,6 +40,14 @@ class Definitions:
                     found.append(self.metrics[name])
         return found
 
+    def measures_of(self, metric: Any) -> list[tuple[Any, Any]]:
+        """Return the measures that a metric itself names, each after its semantic model."""
+        params = metric.type_params
+        conversion = params.conversion_type_params
+        given = [conversion.base_measure, conversion.conversion_measure] if conversion else []
+        names = (each.name for each in (params.measure, *given) if each)
+        return [self._measures[name] for name in names if name in self._measures]
+
     def _simple(self, metric: Any) -> Iterator[str]:
         params = metric.type_params
         if params.measure:
@@ -58,7 +66,8 @@ class Definitions:
             yield f"over the last {_window(window)}"
         else:
             yield f"since the start of the {_word(grain)}" if grain else "since the beginning"
-        yield f"a longer period has its {_word(nested.period_agg) if nested else 'first'} value"
+        shown = _word(nested.period_agg) if nested else "first"
+        yield f"a week or month shows the {shown} of its days"
 
     def _conversion(self, metric: Any) -> Iterator[str]:
         params = metric.type_params.conversion_type_params
@@ -105,9 +114,9 @@ def aggregation(model: Any, how: Any, expr: str) -> str:
 
 
 def groupings(model: Any) -> dict[str, str]:
-    """Return the definition of each entity and dimension of a semantic model, which may be None."""
+    """Return the definition of each entity and dimension of a semantic model."""
     found = {}
-    for element in (*model.entities, *model.dimensions) if model else ():
+    for element in (*model.entities, *model.dimensions):
         params = getattr(element, "type_params", None)
         valid = params and params.validity_params
         found[element.name] = _clauses(

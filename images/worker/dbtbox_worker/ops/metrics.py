@@ -45,7 +45,11 @@ def query(project: Project, args: QueryMetricsRequest) -> QueryMetricsReply:
     plan = engine.of(project).plan(question)
     period = _period(project, question, plan)
     if args["explain"]:
-        return {"table": Table([], []).reply(0), "sql": plan.sql, "period": period}
+        return {
+            "table": Table([], []).reply(0),
+            "sql": _deferred(project, plan.sql),
+            "period": period,
+        }
     project.settings.check("show")
     project.become("show")
     try:
@@ -58,6 +62,15 @@ def query(project: Project, args: QueryMetricsRequest) -> QueryMetricsReply:
             raise
         raise errors.JobError(failure["code"], failure["message"], complaints.FILTER_HINT) from None
     return {"table": {**table.reply(args["max_bytes"]), **inlining}, "sql": "", "period": period}
+
+
+def _deferred(project: Project, sql: str) -> str:
+    if project.production is None:
+        return sql
+    from dbtbox_worker.asif.redirector import Redirector  # sqlglot is slow to import
+    from dbtbox_worker.asif.tables import Tables
+
+    return Redirector(Tables(project)).rewrite(sql)
 
 
 def _question(project: Project, args: QueryMetricsRequest) -> Question:
@@ -109,15 +122,16 @@ def _period(project: Project, question: Question, plan: Plan) -> list[str]:
         return []
     start, end = plan.period
     in_days = start.time() == end.time() == time.min
-    first, last = ((moment.date() if in_days else moment).isoformat() for moment in plan.period)
-    asked_start, asked_end = question.start or start, question.end or end
-    if start != asked_start or end.date() != asked_end.date():
+    last = datetime.combine(end, time(23, 59, 59)) if end.time() == time.min else end
+    asked_start = question.start or start
+    if (start, last) != (asked_start, question.end or last):
+        how = "widened the dates to whole periods"
         project.events.warn(
-            f"This counts from {first} to {last}: MetricFlow widens the bounds to whole periods, "
-            "and none can be before 2000. For exact ones, give where a condition on "
-            "{{ TimeDimension('metric_time', 'day') }}."
+            f"MetricFlow {'counts nothing before 2000' if start > asked_start else how}. For exact "
+            "bounds, give where a condition on {{ TimeDimension('metric_time', 'day') }}, or on "
+            "a finer grain."
         )
-    return [first, last]
+    return [(moment.date() if in_days else moment).isoformat() for moment in plan.period]
 
 
 def _metric(definitions: Definitions, metric: Any) -> Metric:

@@ -24,10 +24,10 @@ def run(project: Project, args: ProfileRequest) -> ProfileReply:
 
 
 def _profile(project: Project, node: Any, args: ProfileRequest) -> ProfileReply:
-    rows = _rows(project, node)
+    rows = f"select * from {_table(project, node)}"
     columns = _chosen(node, relations.query_columns(project, rows), args["columns"])
     if args["where"]:
-        rows = f"select * from (\n{rows}\n) as unfiltered where (\n{args['where']}\n)"
+        rows += f" where (\n{args['where']}\n)"
     profile = Profile(project, columns[: args["max_columns"]], args["top"])
     count, figures = profile.read(
         project.warehouse.fetch(profile.query(rows), args["top"]).records()
@@ -39,13 +39,13 @@ def _profile(project: Project, node: Any, args: ProfileRequest) -> ProfileReply:
     return {"row_count": count, "columns": figures, "skipped": skipped}
 
 
-def _rows(project: Project, node: Any) -> str:
+def _table(project: Project, node: Any) -> str:
     if node.is_ephemeral_model:
-        return str(project.compile(node).compiled_code)
+        return f"(\n{project.compile(node).compiled_code}\n) as ephemeral"
     if node.resource_type == "seed" and not project.built(node):
         project.events.warn(f"The seed {node.name} is not loaded, so its file was read.")
-        return seed_query(project, node)
-    return f"select * from {relations.name(project, node)}"
+        return f"(\n{seed_query(project, node)}\n) as unloaded"
+    return relations.name(project, node)
 
 
 def _chosen(node: Any, columns: Columns, names: list[str]) -> Columns:

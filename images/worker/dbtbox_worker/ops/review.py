@@ -42,6 +42,7 @@ def run(project: Project, args: ReviewRequest) -> ReviewReply:
         "unchecked": [{"unique_id": i, "reason": why} for i, why in found.unchecked.items()],
         "results": [found.results[i] for i in sorted(found.results)],
         "already_failing": sorted(found.already_failing),
+        "same": sorted(found.same - found.diffs.keys() - found.unchecked.keys()),
         "metrics": list(found.metrics.values()),
         "exposures": sorted(found.exposures),
         "retyped": found.retyped,

@@ -13,7 +13,6 @@ from dbtbox_worker.asif.forecast import production_table
 from dbtbox_worker.asif.next_run import is_incremental
 from dbtbox_worker.asif.reach import Reach, called, names_in, text_of
 from dbtbox_worker.asif.tables import has_table
-from dbtbox_worker.metrics.definitions import groupings
 from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import Base
 from dbtbox_worker.source_names import is_template, varies
@@ -104,21 +103,6 @@ class Edits:
         for unique_id in project.manifest.sources:
             if reason := self._misplaced(unique_id):
                 yield unique_id, reason
-
-    def of_groupings(self) -> Iterator[tuple[str, str]]:
-        """Yield the semantic models and saved queries whose edit no metric's total shows."""
-        now, then = self._project.manifest, self._past.manifest
-        for unique_id, old in then.semantic_models.items():
-            kept = groupings(now.semantic_models.get(unique_id))
-            if edited := [name for name, was in groupings(old).items() if kept.get(name) != was]:
-                yield (
-                    unique_id,
-                    f"{', '.join(edited)} changed or went, and only totals are compared",
-                )
-        for unique_id, old in then.saved_queries.items():
-            query = now.saved_queries.get(unique_id)
-            if not query or query.query_params != old.query_params:
-                yield unique_id, "it changed or went, and saved queries are not run"
 
     def _misplaced(self, unique_id: str) -> str:
         """Say why production may read another table for a source than this review did, or ""."""

@@ -28,6 +28,7 @@ class Findings:
     unchecked: dict[str, str] = field(default_factory=dict)
     results: dict[str, NodeResult] = field(default_factory=dict)
     already_failing: set[str] = field(default_factory=set)
+    same: set[str] = field(default_factory=set)  # compared at least once, with no difference
     metrics: dict[str, MovedMetric] = field(default_factory=dict)
     exposures: set[str] = field(default_factory=set)
     retyped: list[RemovedColumn] = field(default_factory=list)

@@ -10,7 +10,7 @@ from dbt_common.exceptions import DbtRuntimeError
 
 from dbtbox_worker import errors
 from dbtbox_worker.asif.inliner import Inliner
-from dbtbox_worker.metrics import engine
+from dbtbox_worker.metrics import engine, meaning
 from dbtbox_worker.metrics.complaints import NoTotalError
 from dbtbox_worker.metrics.definitions import Definitions, is_hidden
 from dbtbox_worker.metrics.question import Question
@@ -24,6 +24,7 @@ from dbtbox_worker.sql.statements import Key
 
 _MAX_PERIODS = 5000
 _TOLERANCE = 1e-9  # the order of a sum moves a float's last digits
+_REDEFINED = "it is computed in another way, and only its total is known to be the same"
 _TOTAL = ""  # in place of a period
 
 
@@ -50,13 +51,13 @@ def at_stake(project: Project, past: Project, reached: set[str]) -> dict[str, se
     found = dict[str, set[str]]()
     for manifest in (past.manifest, project.manifest):
         definitions, models = Definitions(manifest), manifest.semantic_models
-        spines = {i for i in reached if _is_spine(manifest.nodes.get(i))}
+        spines = {i for i in reached & manifest.nodes.keys() if meaning.is_spine(manifest.nodes[i])}
         for metric in filterfalse(is_hidden, manifest.metrics.values()):
             parts = definitions.with_parts([metric])
             inputs = spines | {
                 i for part in parts for i in (part.unique_id, *part.depends_on.nodes)
             }
-            if any("{{" in definitions.of(part) for part in parts):
+            if any(meaning.has_filter(definitions, part) for part in parts):
                 inputs |= {*models, *manifest.metrics}
             inputs |= {
                 table for i in inputs & models.keys() for table in models[i].depends_on.nodes
@@ -72,7 +73,11 @@ class Metrics:
     def __init__(self, walks: Sequence[Walk]) -> None:
         self._walks = walks
         self._findings = walks[0].findings
+        past, project = (side.project for side in walks[0].sides)
+        self._definitions = Definitions(project.manifest)
+        self._redefined = meaning.redefined(project.manifest, past.manifest)
         self._moving = {i for i in walks[0].changed if i.startswith(("metric.", "semantic_model."))}
+        self._moving |= self._redefined
         for walk in walks:
             self._moving |= {i for i, state in walk.states.items() if state is not State.SAME}
 
@@ -85,10 +90,15 @@ class Metrics:
         try:
             for walk in self._walks:
                 if moved := self._compare(walk, unique_id):
+                    moved["next_run"] = walk is not self._walks[0]
                     self._findings.metrics[unique_id] = moved
                     return
         except _FailedError as failed:
             self._findings.doubt(unique_id, f"it can't be queried here: {self._cause(failed)}")
+        metric = self._definitions.metrics.get(unique_id.rpartition(".")[2])
+        parts = self._definitions.with_parts([metric] if metric else [])
+        if any(part.unique_id in self._redefined for part in parts):
+            self._findings.doubt(unique_id, _REDEFINED)
 
     def _compare(self, walk: Walk, unique_id: str) -> MovedMetric | None:
         old, new = walk.sides
@@ -113,7 +123,7 @@ class Metrics:
         elif len(now) >= _MAX_PERIODS:
             self._findings.doubt(unique_id, f"only its last {_MAX_PERIODS} periods were compared")
         elif _form(old, before) != _form(new, after):
-            self._findings.doubt(unique_id, "its total is the same, but it is computed otherwise")
+            self._findings.doubt(unique_id, _REDEFINED)
         return None
 
     def _is_worth_running(
@@ -149,12 +159,6 @@ def _moved(
     at = max(periods, default=_TOTAL)
     before, after = was.get(at), now.get(at)
     return {"unique_id": unique_id, "before": before, "after": after, "change": change, "at": at}
-
-
-def _is_spine(node: Any) -> bool:
-    return bool(
-        node and (getattr(node, "time_spine", None) or node.name == "metricflow_time_spine")
-    )
 
 
 def _query(side: Inliner, unique_id: str) -> _Query | None:

@@ -15,6 +15,7 @@ from dbtbox_worker.asif.lost_columns import lost_columns
 from dbtbox_worker.asif.next_run import is_incremental
 from dbtbox_worker.asif.stamps import is_view
 from dbtbox_worker.asif.tables import Tables, has_table
+from dbtbox_worker.metrics import meaning
 from dbtbox_worker.ops.impact import describe_impact
 from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import Failure, ReviewRequest
@@ -190,7 +191,7 @@ class Review:
             self._project.events.finished(node.name)
 
     def _settle_metrics(self, totals: metrics.Metrics, at_stake: dict[str, set[str]]) -> None:
-        for unique_id, reason in self._edits.of_groupings():
+        for unique_id, reason in meaning.regrouped(self._project.manifest, self._past.manifest):
             self.findings.doubt(unique_id, reason)
         moving = [i for i, made_from in at_stake.items() if totals.may_move(made_from)]
         self.findings.pending -= at_stake.keys() - moving

@@ -202,6 +202,8 @@ class Walk:
                 diff["next_run"] = True
             diff["sample"] = diff["sample"] if self.samples else []
             findings.diffs.setdefault(node.unique_id, diff)
+        elif comparison.is_identical:
+            findings.same.add(node.unique_id)
         return State.SAME if comparison.is_identical else State.MOVED
 
     def _gaps(self, node: Any, diff: ModelDiff, *, identical: bool) -> list[str]:
