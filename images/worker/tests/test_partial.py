@@ -8,6 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+import tills
 from dbt_common.clients import jinja
 from dbt_common.exceptions import DbtRuntimeError
 
@@ -211,3 +212,22 @@ def test_a_base_is_parsed_with_the_same_care(new_worker):
     }
     changed = new_worker().holding(now).load().ask("impact_since", base=base)["changed"]
     assert "snapshot.shop.history" in [node["unique_id"] for node in changed]
+
+
+@pytest.mark.parametrize("yaml", tills.YAMLS)
+def test_edits_below_a_semantic_layer_give_what_a_clean_parse_does(new_worker, yaml):
+    files = {f"models/{name}.sql": sql for name, sql in tills.MODELS.items()}
+    files |= {"models/common.yml": tills.COMMON, "models/metrics.yml": tills.YAMLS[yaml]}
+    project = Editing(new_worker, files)
+    edits = [
+        ("models/orders.sql", "select id", "select 0 + id as id"),
+        ("models/days.sql", "02-04", "02-05"),
+        ("models/common.yml", "- name: days\n", "- name: days\n    description: Days.\n"),
+    ]
+    if yaml == "newer":
+        edits += [
+            ("models/metrics.yml", "- name: orders\n", "- name: orders\n    description: A.\n")
+        ]
+    for edit in edits:
+        project.edit(files := edited(files, edit))
+        assert project.files is files  # it parsed
