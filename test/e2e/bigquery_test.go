@@ -48,7 +48,9 @@ func (r bigQueryRequest) sql() string {
 }
 
 func startBigQuery(t *testing.T) *bigQuery {
-	venv := installed(t, "bqemulator-"+bqemulatorVersion, "bqemulator=="+bqemulatorVersion, "numpy")
+	// These have only pre-releases, among which pip finds no pair by itself.
+	venv := installed(t, "bqemulator-"+bqemulatorVersion, "bqemulator=="+bqemulatorVersion, "numpy",
+		"opentelemetry-instrumentation-fastapi==0.67b1", "opentelemetry-instrumentation-grpc==0.67b1")
 	emulator := proxyTo(isolated(t, "rest.listen", func(socket string) []string {
 		return []string{venv + "/bin/python", "-u", harness.InRepository("test/e2e/testdata/run_bqemulator.py"), socket}
 	}))

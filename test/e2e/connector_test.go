@@ -93,8 +93,8 @@ func checkEveryTool(t *testing.T, p *project, agent *client, can abilities) {
 	}
 	want("dbt_show", args{"sql": "select count(*) as n from {{ ref('orders') }}"}, "rows", "[[2]]")
 
-	want("dbt_profile", args{"node": "orders"}, "columns", "name:amount,", "nulls:0,distinct:2,min:5,max:10,top:[{value:5,count:1},{value:10,count:1}]")
-	want("dbt_profile", args{"node": "noted", "columns": "note", "as_if_built": true}, "columns", `top:[{value:it's a \ b\n,count:1}]`)
+	want("dbt_profile", args{"node": "orders"}, "columns", "distinct:2,max:10,min:5,name:amount,nulls:0,top:[{count:1,value:5},{count:1,value:10}]")
+	want("dbt_profile", args{"node": "noted", "columns": "note", "as_if_built": true}, "columns", `top:[{count:1,value:it's a \ b\n}]`)
 	want("dbt_profile", args{"node": "raw.loads"}, "columns", "max:2024-02-03t04:05:06")
 	p.Write("models/days.sql", "select cast('2024-02-03' as date) as date_day union all select cast('2024-02-04' as date)")
 	p.Write("models/metrics.yml", semanticLayer)

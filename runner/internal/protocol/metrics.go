@@ -15,7 +15,7 @@ type MetricsReply struct {
 	GroupBy      []Grouping   `json:"group_by"`
 }
 
-// A Metric's Definition is one line that has all that decides its value.
+// A Metric has a Definition, which is one line with all that decides its value.
 type Metric struct {
 	Name        string `json:"name"`
 	Type        string `json:"type"`
