@@ -84,7 +84,7 @@ func TestAdapterBigQueryServesEveryTool(t *testing.T) {
 	p.buildTables()
 	b.seen()
 	agent := p.serve("--connect")
-	checkEveryTool(t, p, agent, abilities{secondCheck: true, stamps: true})
+	checkEveryTool(t, p, agent, abilities{secondCheck: true, stamps: true, ambiguousAliases: true})
 	b.mustOnlyHaveRead(t)
 	p.mustKeepFromJobs(agent, warehouseSecret)
 }

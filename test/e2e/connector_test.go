@@ -38,6 +38,8 @@ func (p *project) buildTables() {
 type abilities struct {
 	secondCheck bool // debug can try the warehouse's own check
 	stamps      bool // a table that dbtbox built is known to be current
+	// BigQuery takes a name in GROUP BY for the select's alias first. Its emulator does not, and a cumulative metric needs that.
+	ambiguousAliases bool
 }
 
 // checkEveryTool runs each tool that reads data on a built warehouse project, and tries each way
@@ -99,7 +101,11 @@ func checkEveryTool(t *testing.T, p *project, agent *client, can abilities) {
 	p.Write("models/days.sql", "select cast('2024-02-03' as date) as date_day union all select cast('2024-02-04' as date)")
 	p.Write("models/metrics.yml", semanticLayer)
 	want("dbt_query_metrics", args{"metrics": "sales,mean", "where": "{{ Entity('sale') }} > 0"}, "rows", "[[15,7.5]]")
-	want("dbt_query_metrics", args{"metrics": "so_far", "group_by": "metric_time__month", "end_time": "2024-02-29", "as_if_built": true}, "rows", "[[2024-02-01", ",105]]")
+	byMonth := args{"metrics": "sales,so_far", "group_by": "metric_time__month", "end_time": "2024-02-29", "as_if_built": true}
+	if can.ambiguousAliases {
+		byMonth["metrics"] = "sales"
+	}
+	want("dbt_query_metrics", byMonth, "rows", "[[2024-02-01", ",105]]")
 }
 
 const semanticLayer = `
