@@ -1,14 +1,24 @@
 """The worker answers what the host declares, and keeps a Lookup's promises."""
 
+import shutil
 from unittest import mock
 
 import pytest
 from dbt.compilation import Compiler
+from workshop import EXAMPLE
 
 from dbtbox_worker import dispatch, errors, protocol
 from dbtbox_worker.warehouse import UnavailableError
 
 LOOKUPS = [op for op, (kind, _) in protocol.OPERATIONS.items() if kind == "Lookup"]
+
+
+@pytest.fixture(scope="module")
+def example(new_worker):
+    """The whole of it, with its metrics."""
+    worker = new_worker()
+    shutil.copytree(EXAMPLE / "models/metrics", worker.dir / "models/metrics")
+    return worker.load()
 
 
 def test_each_declared_operation_has_a_handler_and_no_other_has(example):
@@ -27,7 +37,7 @@ def test_null_is_a_zero_value_unless_it_is_a_pointers():
 @pytest.mark.parametrize("op", LOOKUPS)
 def test_a_lookup_compiles_nothing_and_asks_for_no_service(example, op):
     with mock.patch.object(Compiler, "_compile_code") as compile_code:
-        assert any(example.ask(op, models=["+rides+"], verbose=True).values())
+        assert any(example.ask(op, models=["+rides+"], metrics=["revenue"], verbose=True).values())
     assert (compile_code.call_count, example.link.dialled) == (0, [])
 
 
