@@ -20,6 +20,7 @@ var reviewedExample = reviewed{
 	inputs:  "raw_rides", // a source in the target's own schema, so it can't be deferred
 	layOut: func(c *checkout) {
 		c.Must(os.CopyFS(c.Dir, os.DirFS(harness.InRepository("examples/bikeshare"))))
+		c.Must(os.RemoveAll(c.Path(harness.ExampleMetrics)))
 	},
 }
 
