@@ -114,7 +114,7 @@ func TestEveryListedToolIsAnnotatedAsReadOnly(t *testing.T) {
 }
 
 func TestTheToolListIsUnder6000Tokens(t *testing.T) {
-	// The list takes 4.1 bytes a token with o200k_base, 4.3 with cl100k_base, and 3.95 with GPT-2's tokenizer.
+	// The list takes 4.1 bytes a token with o200k_base, and 4.3 with cl100k_base. This leaves a little room.
 	const maxBytes = 6000 * 3.95
 
 	data, err := json.Marshal(overStdio(t, &sandboxtest.Engine{}).tools())
