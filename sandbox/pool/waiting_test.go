@@ -2,6 +2,7 @@ package pool
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -18,6 +19,7 @@ func TestALaneGrowsAfterABurstWithinItsLimitsAndShrinks(t *testing.T) {
 			inPool(t, Options{Size: 2, MaxSize: 8, Memory: tc.memory, Idle: time.Hour}, func(t *testing.T, p *Pool[*member], lane *fakeLane) {
 				p.Wake(lane)
 				time.Sleep(3 * startTime)
+				synctest.Wait() // the lane's tick falls on this instant too, and must not come amid the claims
 				for range tc.claims {
 					if m, ok := p.Claim(t.Context(), lane, "first"); ok {
 						m.Close()
