@@ -43,11 +43,12 @@ func (in *queryMetricsInput) Validate() error {
 	in.Metrics, errs[0] = semanticNames("metrics", in.Metrics)
 	in.GroupBy, errs[1] = semanticNames("group_by", in.GroupBy)
 	in.OrderBy, errs[2] = semanticNames("order_by", in.OrderBy)
+	if err := errors.Join(errs[:]...); err != nil {
+		return err
+	}
 	in.Where = slices.DeleteFunc(in.Where, func(condition string) bool { return strings.TrimSpace(condition) == "" })
 	in.SavedQuery = strings.TrimSpace(in.SavedQuery)
 	switch own := len(in.Metrics)+len(in.GroupBy) > 0; {
-	case errors.Join(errs[:]...) != nil:
-		return errors.Join(errs[:]...)
 	case len(in.Where) > maxNames:
 		return fault.New(fault.LimitExceeded, "where has more than %d conditions.", maxNames)
 	case own && in.SavedQuery != "":

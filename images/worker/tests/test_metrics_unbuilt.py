@@ -131,8 +131,8 @@ CASES = {
 
 
 @pytest.mark.parametrize(("edits", "metrics", "unchecked"), CASES.values(), ids=CASES)
-def test_a_review_says_which_metrics_move(tmp_path, edits, metrics, unchecked):
-    yaml = list(YAMLS)[len(str(edits)) % 2]  # each case holds for both
+@pytest.mark.parametrize("yaml", YAMLS)
+def test_a_review_says_which_metrics_move(tmp_path, yaml, edits, metrics, unchecked):
     answer = review(tills(tmp_path / "past", yaml), *edits)
     assert moved(answer) == metrics
     assert names(answer["same"]) == ({"orders"} if "amount + 0" in str(edits) else set())

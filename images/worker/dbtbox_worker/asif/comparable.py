@@ -21,8 +21,8 @@ _UNORDERED = {
 _BIGQUERY_UNORDERED = re.compile(r"(ARRAY|STRUCT)<.*|JSON|GEOGRAPHY")
 
 # The order of a sum moves a float's last digits. These shares of its size leave room for that.
-_DOUBLE_TOLERANCE, _SINGLE_TOLERANCE = 1e-9, 1e-6
-_SMALLEST_SIZE = 0.001  # so that a sum which should be 0 has some room too
+DOUBLE_TOLERANCE, _SINGLE_TOLERANCE = 1e-9, 1e-6
+SMALLEST_SIZE = 0.001  # so that a sum which should be 0 has some room too
 
 
 @dataclass
@@ -70,7 +70,7 @@ class Pair:
             single = self.project.kind != "snowflake" and {"real", "float"} & {
                 *map(str.lower, kinds)
             }
-            tolerance, smallest = _SINGLE_TOLERANCE if single else _DOUBLE_TOLERANCE, _SMALLEST_SIZE
+            tolerance, smallest = _SINGLE_TOLERANCE if single else DOUBLE_TOLERANCE, SMALLEST_SIZE
         # It is strict, since some warehouses take NaN for equal to itself and above all else.
         return f"abs({a} - {b}) < {tolerance:e} * greatest(abs({a}), abs({b}), {smallest:e})"
 

@@ -17,6 +17,7 @@ FILTER_HINT = (
     "{{ Metric('name', group_by=['entity']) }}."
 )
 _GROUPS_HINT = "dbt_metrics, given the metrics, lists what they can be grouped and filtered by."
+_ORDER_HINT = "order_by names items of metrics or group_by, spelt as they are there."
 _NEEDS_TIME = re.compile(r"metric '(\w+)' that (?:specifies a time offset|does not accumulate)")
 _NO_GROUP = re.compile(r"does not match any of the available group-by-items for \w*(\(.*?\))")
 _HEADING = re.compile(r"(?m)^ +(Message|Suggestions|Query Input|Issue Location|Filter Path):$")
@@ -84,9 +85,7 @@ def _condensed(error: str) -> tuple[str, str]:
             (f"Did you mean {names}? " if names else "") + _GROUPS_HINT,
         )
     if "order-by item" in message:
-        return _line(
-            message
-        ), "order_by names items of metrics or group_by, spelt as they are there."
+        return _line(message), _ORDER_HINT
     return _line(message), _GROUPS_HINT if "known formats" in message else ""
 
 

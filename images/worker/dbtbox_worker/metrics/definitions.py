@@ -34,10 +34,12 @@ class Definitions:
     def with_parts(self, metrics: Iterable[Any]) -> list[Any]:
         """Return metrics, followed by all those that they are made of."""
         found = list(metrics)
+        seen = {metric.name for metric in found}
         for metric in found:
-            for name in dict.fromkeys(part.name for part in _parts(metric.type_params)):
-                if name in self.metrics and all(name != known.name for known in found):
-                    found.append(self.metrics[name])
+            for part in _parts(metric.type_params):
+                if part.name in self.metrics and part.name not in seen:
+                    seen.add(part.name)
+                    found.append(self.metrics[part.name])
         return found
 
     def measures_of(self, metric: Any) -> list[tuple[Any, Any]]:

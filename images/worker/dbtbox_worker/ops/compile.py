@@ -30,7 +30,7 @@ def run(project: Project, args: CompileRequest) -> CompileReply:
     project.events.expect(len(nodes))
     compiled, unconnected, room = list[CompiledNode](), [], args["max_bytes"]
     files, unfiled, file_room = dict[str, str](), 0, args["file_bytes"]
-    point = _pointer(project)
+    point = pointer(project)
     for node in nodes:
         try:
             sql = point(project.compile(node).compiled_code, node)
@@ -58,7 +58,7 @@ def run(project: Project, args: CompileRequest) -> CompileReply:
     }
 
 
-def _pointer(project: Project) -> Callable[[str, Any], str]:
+def pointer(project: Project) -> Callable[[str, Any], str]:
     """Return what gives a node's SQL with the names of the tables that the job would read."""
     if project.production is None:
         return lambda sql, _: sql

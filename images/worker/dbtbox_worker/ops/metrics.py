@@ -11,6 +11,7 @@ from dbtbox_worker.asif.answer import answer
 from dbtbox_worker.metrics import complaints, engine
 from dbtbox_worker.metrics.definitions import Definitions, conditions, is_hidden
 from dbtbox_worker.metrics.question import Plan, Question
+from dbtbox_worker.ops.compile import pointer
 from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import (
     Metric,
@@ -47,7 +48,7 @@ def query(project: Project, args: QueryMetricsRequest) -> QueryMetricsReply:
     if args["explain"]:
         return {
             "table": Table([], []).reply(0),
-            "sql": _deferred(project, plan.sql),
+            "sql": pointer(project)(plan.sql, None),
             "period": period,
         }
     project.settings.check("show")
@@ -62,15 +63,6 @@ def query(project: Project, args: QueryMetricsRequest) -> QueryMetricsReply:
             raise
         raise errors.JobError(failure["code"], failure["message"], complaints.FILTER_HINT) from None
     return {"table": {**table.reply(args["max_bytes"]), **inlining}, "sql": "", "period": period}
-
-
-def _deferred(project: Project, sql: str) -> str:
-    if project.production is None:
-        return sql
-    from dbtbox_worker.asif.redirector import Redirector  # sqlglot is slow to import
-    from dbtbox_worker.asif.tables import Tables
-
-    return Redirector(Tables(project)).rewrite(sql)
 
 
 def _question(project: Project, args: QueryMetricsRequest) -> Question:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from dbt_common.exceptions import DbtRuntimeError
 
 from dbtbox_worker import errors
+from dbtbox_worker.asif.comparable import DOUBLE_TOLERANCE, SMALLEST_SIZE
 from dbtbox_worker.asif.inliner import Inliner
 from dbtbox_worker.metrics import engine, meaning
 from dbtbox_worker.metrics.complaints import NoTotalError
@@ -23,7 +24,6 @@ from dbtbox_worker.review.walk import State, Walk
 from dbtbox_worker.sql.statements import Key
 
 _MAX_PERIODS = 5000
-_TOLERANCE = 1e-9  # the order of a sum moves a float's last digits
 _REDEFINED = "it is computed in another way, and only its total is known to be the same"
 _TOTAL = ""  # in place of a period
 
@@ -32,7 +32,8 @@ class _Query(NamedTuple):
     """A metric's total, or its latest periods if it has none."""
 
     sql: str
-    reads: list[Any]  # the nodes of its tables
+    reads: list[str]  # the ids of its tables' nodes
+    form: str  # with those ids for its tables, which a saved manifest names otherwise
 
 
 class _FailedError(Exception):
@@ -88,11 +89,9 @@ class Metrics:
     def settle(self, unique_id: str) -> None:
         """Add what there is to find of a metric."""
         try:
-            for walk in self._walks:
-                if moved := self._compare(walk, unique_id):
-                    moved["next_run"] = walk is not self._walks[0]
-                    self._findings.metrics[unique_id] = moved
-                    return
+            if moved := self._find(unique_id):
+                self._findings.metrics[unique_id] = moved
+                return
         except _FailedError as failed:
             self._findings.doubt(unique_id, f"it can't be queried here: {self._cause(failed)}")
         metric = self._definitions.metrics.get(unique_id.rpartition(".")[2])
@@ -100,13 +99,23 @@ class Metrics:
         if any(part.unique_id in self._redefined for part in parts):
             self._findings.doubt(unique_id, _REDEFINED)
 
-    def _compare(self, walk: Walk, unique_id: str) -> MovedMetric | None:
-        old, new = walk.sides
+    def _find(self, unique_id: str) -> MovedMetric | None:
+        """The SQL is the same for every walk, so MetricFlow writes it once."""
+        old, new = self._walks[0].sides
         before = _query(old, unique_id)
         try:
             after = _query(new, unique_id)
         except _FailedError as failed:
             return self._lost(unique_id, _values(old, before), failed)
+        for walk in self._walks:
+            if moved := self._compare(walk, unique_id, before, after):
+                return {**moved, "next_run": walk is not self._walks[0]}
+        return None
+
+    def _compare(
+        self, walk: Walk, unique_id: str, before: _Query | None, after: _Query | None
+    ) -> MovedMetric | None:
+        old, new = walk.sides
         if not self._is_worth_running(walk, unique_id, before, after):
             return None
         was = _values(old, before)
@@ -122,17 +131,14 @@ class Metrics:
             self._findings.doubt(unique_id, "it is not deterministic")
         elif len(now) >= _MAX_PERIODS:
             self._findings.doubt(unique_id, f"only its last {_MAX_PERIODS} periods were compared")
-        elif _form(old, before) != _form(new, after):
+        elif before.form != after.form:
             self._findings.doubt(unique_id, _REDEFINED)
         return None
 
     def _is_worth_running(
         self, walk: Walk, unique_id: str, before: _Query | None, after: _Query | None
     ) -> bool:
-        states = {
-            node.unique_id: walk.states.get(node.unique_id, State.SAME)
-            for node in (after.reads if after else ())
-        }
+        states = {i: walk.states.get(i, State.SAME) for i in (after.reads if after else ())}
         if hidden := [i for i, state in states.items() if state >= State.BLIND]:
             name = hidden[0].split(".")[2]
             self._findings.doubt(unique_id, f"it reads {name}, whose rows are not known")
@@ -140,7 +146,7 @@ class Metrics:
         moved = {i for i, state in states.items() if state is State.MOVED}
         if walk is not self._walks[0]:
             return bool(moved & walk.examined)
-        return bool(moved) or _form(walk.sides.old, before) != _form(walk.sides.new, after)
+        return bool(moved) or (before and before.form) != (after and after.form)
 
     def _lost(self, unique_id: str, was: dict[str, Any], failed: _FailedError) -> MovedMetric:
         """Return a metric that the edit makes fail. If the fault is the sandbox's, raise it."""
@@ -173,19 +179,15 @@ def _query(side: Inliner, unique_id: str) -> _Query | None:
             plan = engine.of(side.project).plan(latest)
     except Exception as exc:  # MetricFlow has errors of many kinds
         raise _FailedError(Fault(errors.describe(exc))) from None
-    keys: list[Key] = []
-    side.tables.reader.redirect(plan.sql, keys.append)
-    return _Query(plan.sql, [node for node in map(side.tables.at, keys) if node])
-
-
-def _form(side: Inliner, query: _Query | None) -> str:
-    """Return a query with nodes' ids for their tables, which a saved manifest names otherwise."""
+    reads: list[str] = []
 
     def name_for(key: Key) -> str | None:
-        node = side.tables.at(key)
-        return node and str(node.unique_id)
+        if not (node := side.tables.at(key)):
+            return None
+        reads.append(node.unique_id)
+        return reads[-1]
 
-    return side.tables.reader.redirect(query.sql, name_for) if query else ""
+    return _Query(plan.sql, reads, side.tables.reader.redirect(plan.sql, name_for))
 
 
 def _values(side: Inliner, query: _Query | None) -> dict[str, Any]:
@@ -215,5 +217,7 @@ def _same(before: Any, after: Any) -> bool:
     except InvalidOperation:
         return False
     if isinstance(before, float) or isinstance(after, float):
-        return math.isclose(old, new, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE / 1000)
+        return math.isclose(
+            old, new, rel_tol=DOUBLE_TOLERANCE, abs_tol=DOUBLE_TOLERANCE * SMALLEST_SIZE
+        )
     return old == new
