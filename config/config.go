@@ -5,6 +5,8 @@ package config
 import (
 	"log/slog"
 	"time"
+
+	"github.com/dbtbox/dbtbox/internal/hostpath"
 )
 
 // Version is the version of the configuration file's format.
@@ -51,6 +53,8 @@ type Config struct {
 	File string `key:"-"`
 	// CacheDir is dbtbox's part of the user's cache folder. Nothing is kept there.
 	CacheDir string `key:"-"`
+	// Links are those by which the operator named a project, with the targets that the paths above lie in.
+	Links []hostpath.Link `key:"-"`
 	// fileEnv holds EnvFile's values.
 	fileEnv map[string]string
 }
@@ -93,8 +97,15 @@ type Pool struct {
 
 // Engine says where containers run.
 type Engine struct {
-	Host    string `key:"host"    help:"The engine's address (default: DOCKER_HOST, then the usual socket)."`
-	Runtime string `key:"runtime" help:"A container runtime registered with the engine, such as runsc."`
+	Kind    string `key:"kind"    default:"docker" help:"docker, for any engine with Docker's API, or kubernetes."`
+	Host    string `key:"host"    help:"Docker's address (default: DOCKER_HOST, then the usual socket)."`
+	Runtime string `key:"runtime" help:"A container runtime registered with the engine, such as runsc. On Kubernetes, a RuntimeClass."`
+
+	Namespace       string        `key:"namespace"                         help:"The namespace of the jobs' pods (default: the kubeconfig's, or dbtbox's own)."`
+	ServiceAccount  string        `key:"service_account"                   help:"The ServiceAccount of the jobs' pods, for its pull secrets. No pod gets its token."`
+	RequestCPUs     float64       `key:"request_cpus"     default:"0.1"    help:"CPUs that Kubernetes reserves for a job."`
+	RequestMemory   Size          `key:"request_memory"   default:"256MiB" help:"Memory that Kubernetes reserves for a job."`
+	ScheduleTimeout time.Duration `key:"schedule_timeout" default:"15s"    help:"How long a job's pod may wait for a node."`
 }
 
 // Postgres tunes the gateway for READ_ONLY jobs.

@@ -12,6 +12,7 @@ import (
 
 // Image says what goes in the job image, besides the adapter, which the profile decides.
 type Image struct {
+	Name             string   `key:"name" help:"A ready-made job image, from image build --tag. Jobs then use it whatever the other image settings say."`
 	DBTVersion       string   `key:"dbt_version"       help:"A release of dbt-core, or a minor version for its newest (default: the one that dbtbox pins)."`
 	Packages         []string `key:"packages"          help:"More Python packages, such as pandas or pyarrow>=17."`
 	DuckDBExtensions []string `key:"duckdb_extensions" help:"DuckDB extensions to install, since a job can't download any."`
@@ -24,7 +25,7 @@ type Image struct {
 func (i Image) Recipe(adapter string) images.Recipe {
 	return images.Recipe{
 		Adapters: []string{adapter}, DBTVersion: i.DBTVersion, Packages: i.Packages, DuckDBExtensions: i.DuckDBExtensions,
-		Base: i.Base, CABundle: i.CABundle, WheelDir: i.WheelDir,
+		Base: i.Base, CABundle: i.CABundle, WheelDir: i.WheelDir, Name: i.Name,
 	}
 }
 
@@ -32,7 +33,7 @@ func (i Image) Recipe(adapter string) images.Recipe {
 func (i Image) YAML() string {
 	text := "image:\n"
 	for _, s := range [][2]string{
-		{"dbt_version", i.DBTVersion}, {"base", i.Base}, {"ca_bundle", i.CABundle}, {"wheel_dir", i.WheelDir},
+		{"name", i.Name}, {"dbt_version", i.DBTVersion}, {"base", i.Base}, {"ca_bundle", i.CABundle}, {"wheel_dir", i.WheelDir},
 	} {
 		if s[1] != "" {
 			text += fmt.Sprintf("  %s: %q\n", s[0], s[1])

@@ -110,6 +110,17 @@ func (c *Config) resolveProjects() (err error) {
 		}
 		projects = hostpath.NewProjects(c.ProjectDirs...)
 	}
+	for i, dir := range named {
+		dir, _ = absolute(dir) // it has just been resolved
+		link, ok := projects.LastLink(dir)
+		if !ok || slices.Contains(c.Links, link) {
+			continue
+		}
+		if !hostpath.Within(link.Target, c.ProjectDirs[i]) {
+			return fmt.Errorf("project_dir: the link %s has just changed: try again", link.Path)
+		}
+		c.Links = append(c.Links, link)
+	}
 	return nil
 }
 

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -17,7 +18,7 @@ func (c *Config) complete() error {
 	}
 	c.StateDir = cmp.Or(c.StateDir, userDir("XDG_STATE_HOME", ".local/state"))
 	c.CacheDir = userDir("XDG_CACHE_HOME", ".cache")
-	c.Format = strings.ToLower(c.Format)
+	c.Format, c.Engine.Kind = strings.ToLower(c.Format), strings.ToLower(c.Engine.Kind)
 	for _, names := range []*[]string{&c.Env.Allow, &c.Targets, &c.Postgres.AllowFunctions} {
 		*names = strings.FieldsFunc(strings.Join(*names, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	}
@@ -45,10 +46,31 @@ func (c *Config) validate() error {
 	if err := c.validateNumbers(); err != nil {
 		return err
 	}
+	if err := c.validateEngine(); err != nil {
+		return err
+	}
 	for i, dir := range c.ProjectDirs {
 		if slices.Contains(c.ProjectDirs[:i], dir) {
 			return fmt.Errorf("the project %s is named twice", dir)
 		}
+	}
+	return nil
+}
+
+// namespaceName is a label of RFC 1123, which is what Kubernetes allows.
+var namespaceName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+
+func (c *Config) validateEngine() error {
+	switch e := c.Engine; {
+	case e.Kind == "docker":
+	case e.Kind != "kubernetes":
+		return fmt.Errorf("engine.kind is %q: it must be docker or kubernetes", e.Kind)
+	case e.Namespace != "" && !namespaceName.MatchString(e.Namespace):
+		return fmt.Errorf("engine.namespace is %q: it must be at most 63 lower-case letters, digits and hyphens", e.Namespace)
+	case !(e.RequestCPUs > 0) || e.RequestMemory <= 0 || e.ScheduleTimeout <= 0:
+		return errors.New("engine.request_cpus, engine.request_memory and engine.schedule_timeout must be more than 0")
+	case len(c.DataDirs)+len(c.OutputDirs) > 0:
+		return errors.New("data_dirs and output_dirs are folders of this machine, which a pod can't see: unset them, or set engine.kind to docker")
 	}
 	return nil
 }

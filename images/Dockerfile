@@ -43,8 +43,8 @@ RUN python -I -B -m dbtbox_worker.speedups
 
 COPY --from=additions /opt/dbtbox/duckdb_extensions /opt/dbtbox/duckdb_extensions
 
-# Podman mounts a writable folder here, with this one's mode.
-RUN chmod 755 /var/tmp
+# Podman mounts a writable folder on the first, with its mode. Kubernetes mounts a writable file in the second.
+RUN chmod 755 /var/tmp && mkdir -m 700 /opt/dbtbox/closed
 ENTRYPOINT ["/opt/dbtbox/bin/python", "-I", "-m", "dbtbox_worker"]
 ARG LAYERS
 ARG ADAPTERS

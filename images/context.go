@@ -51,7 +51,7 @@ func (r Recipe) Context() (io.ReadCloser, error) {
 	}
 
 	files := slices.Concat(sources(), r.dbtLayer().files("packages"), r.wholeImage().files("additions/more"))
-	files = append(files, file{"extensions/extensions.txt", lines(r.extensions())})
+	files = append(files, file{"extensions/extensions.txt", lines(r.extensions())}, file{"dbtbox_worker/stamp", []byte(Recipe{}.Tag())})
 	if certs != nil {
 		files = append(files, file{"packages/ca.pem", certs})
 	}

@@ -50,6 +50,8 @@ type Recipe struct {
 	// WheelDir replaces the package index, for air-gapped builds. It holds every package, each
 	// extension as NAME.duckdb_extension, and uv unless the lock will do as it is.
 	WheelDir string
+	// Name, if it is set, takes the place of the tag that the rest would give.
+	Name string
 }
 
 // bundledAdapters are the adapters in the lock.
@@ -103,12 +105,20 @@ func (r Recipe) Validate() error {
 			errs = append(errs, fmt.Errorf("base image %q is not an image name, such as %s", r.Base, DefaultBase))
 		}
 	}
+	if r.Name != "" {
+		if _, err := reference.ParseNormalizedNamed(r.Name); err != nil {
+			errs = append(errs, fmt.Errorf("%q is not an image name, such as registry.example.com/dbtbox-job:1: %w", r.Name, err))
+		}
+	}
 	return errors.Join(errs...)
 }
 
 // Tag names the image. It changes with the embedded sources and with what the recipe puts in the
 // image. CABundle and WheelDir only say how packages are fetched, so they are not part of it.
 func (r Recipe) Tag() string {
+	if r.Name != "" {
+		return r.Name
+	}
 	return "dbtbox-job:" + r.digest(sourcesDigest())
 }
 

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/dbtbox/dbtbox/config"
+	"github.com/dbtbox/dbtbox/internal/checkout"
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/internal/grant"
 	"github.com/dbtbox/dbtbox/runner/internal/job"
@@ -101,7 +102,13 @@ func (c *Caller) newCall(tool *Tool, req Request, cancel func()) *call {
 // begin gives the call a job that has done and said nothing. ask is as in job.Terms.
 func (c *call) begin(ask func() error) {
 	caller, cfg := c.caller, c.caller.runner.Config
-	hostDirs := slices.Concat(cfg.ProjectDirs, cfg.AllowDirs, cfg.DataDirs, cfg.OutputDirs, []string{cfg.ProfilesDir, cfg.StateDir, config.Home()})
+	if c.project != nil {
+		c.project = c.project.Now()
+		cfg = c.project.Config()
+	}
+	shared := caller.runner.shared
+	shared.Config = cfg
+	hostDirs := slices.Concat(cfg.ProjectDirs, checkout.Names(cfg), cfg.AllowDirs, cfg.DataDirs, cfg.OutputDirs, []string{cfg.ProfilesDir, cfg.StateDir, config.Home()})
 	private := slices.AppendSeq(c.tool.privateValues(c.input), maps.Values(cfg.JobEnviron()))
 	c.out = &transcript.Transcript{
 		Screen: untrusted.NewScreen(hostDirs, private), Caller: caller.audience(), Log: c.entry.Log,
@@ -111,7 +118,7 @@ func (c *call) begin(ask func() error) {
 			}
 		},
 	}
-	c.job = job.New(caller.runner.shared, job.Terms{
+	c.job = job.New(shared, job.Terms{
 		ID: c.id, Tool: c.tool.Name, Sees: []string{caller.name, OperatorName}, Purpose: c.class.purpose(), Project: c.project, Transcript: c.out,
 		Asked: c.created, Variables: c.req.Variables, AskForContainer: ask,
 		Choice: project.Choice{
@@ -279,7 +286,7 @@ func (c *call) record() records.Record {
 		record.Decision = "denied"
 	}
 	if c.project != nil {
-		record.Project = c.project.Dir
+		record.Project = c.project.Name
 	}
 	if plan := c.job.Plan(); plan != nil {
 		record.Target, record.Snapshot, record.Image = plan.Target.Name, plan.Snapshot.Hash, plan.Image.Tag()

@@ -81,7 +81,7 @@ func (c *Caller) findProject(dir string) (*project.Project, error) {
 	var names []string
 	var matches []*project.Project
 	for _, p := range c.projects {
-		names = append(names, filepath.Base(p.Dir))
+		names = append(names, filepath.Base(p.Name))
 		if dir == "" || dir == "." || p.IsNamed(dir) {
 			matches = append(matches, p)
 		}
@@ -101,10 +101,10 @@ func (c *Caller) findProject(dir string) (*project.Project, error) {
 func (c *Caller) ProjectNames() []string {
 	names := make([]string, len(c.projects))
 	for i, p := range c.projects {
-		names[i] = p.Dir
-		for rest := p.Dir; strings.Contains(rest, "/"); {
+		names[i] = p.Name
+		for rest := p.Name; strings.Contains(rest, "/"); {
 			rest = rest[:strings.LastIndex(rest, "/")]
-			end := p.Dir[len(rest)+1:]
+			end := p.Name[len(rest)+1:]
 			if found, err := c.findProject(end); err == nil && found == p {
 				names[i] = end
 				break

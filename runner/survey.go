@@ -29,7 +29,8 @@ type Survey struct {
 func (r *Runner) Surveys() []Survey {
 	var all []Survey
 	for _, p := range r.projects {
-		all = append(all, Survey{Dir: p.Dir, project: p, cfg: r.Config})
+		p = p.Now()
+		all = append(all, Survey{Dir: p.Dir, project: p, cfg: p.Config()})
 	}
 	return all
 }

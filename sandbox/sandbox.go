@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 )
 
 // ScratchDir is a box's private, size-limited writable folder.
@@ -37,6 +38,8 @@ type Spec struct {
 	Limits  Limits
 	// Background makes the box yield the CPU to others.
 	Background bool
+	// Life is the longest that the box is used for, once it has work. An engine may end it some time after that.
+	Life time.Duration
 }
 
 // An Owner is the process that must remove a box. Once it is dead, any process of its realm may.
@@ -79,6 +82,10 @@ type Exit struct {
 	Code int
 	// Stderr is the end of the program's standard error. It is untrusted.
 	Stderr string
+	// OutOfMemory is set if the engine says that the box reached its limit.
+	OutOfMemory bool
+	// Cause is the engine's own reason for the end, if it gave one.
+	Cause error
 	// Err is set if the box could not be seen to be gone.
 	Err error
 }

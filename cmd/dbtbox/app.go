@@ -46,7 +46,15 @@ func (a *app) needOneProject() error {
 
 // withRunner calls use with a runner, and returns once the runner has cleaned up.
 func (a *app) withRunner(serving bool, use func(*runner.Runner) error) error {
-	r, err := runner.New(runner.Options{Config: a.config, Engine: a.engine, Tools: tools.All(), Log: a.log, Serving: serving})
+	engine, err := jobEngine(a.config.Engine, a.engine)
+	if err != nil {
+		return err
+	}
+	return a.withRunnerOn(engine, serving, use)
+}
+
+func (a *app) withRunnerOn(engine runner.Engine, serving bool, use func(*runner.Runner) error) error {
+	r, err := runner.New(runner.Options{Config: a.config, Engine: engine, Tools: tools.All(), Log: a.log, Serving: serving})
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dbtbox/dbtbox/cmd/dbtbox/internal/site"
+	"github.com/dbtbox/dbtbox/internal/checkout"
 	"github.com/dbtbox/dbtbox/internal/hostpath"
 	"github.com/dbtbox/dbtbox/internal/targetdir"
 )
@@ -39,7 +40,7 @@ func newDocsServeCommand() *cobra.Command {
 			return errors.New("--host must be a loopback address, since the site has no login; " +
 				"to publish it, run `dbtbox docs generate --static` and copy static_index.html")
 		}
-		dir, err := filepath.Abs(cmp.Or(*folder, targetdir.Of(a.config.StateDir, a.config.ProjectDirs[0])))
+		dir, err := filepath.Abs(cmp.Or(*folder, targetdir.Of(a.config.StateDir, checkout.Names(a.config)[0])))
 		if err != nil {
 			return err
 		}

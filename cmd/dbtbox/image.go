@@ -26,6 +26,7 @@ type imageFlags struct {
 	adapters []string
 	settings config.Image
 	from     string
+	tag      string
 	unpin    bool
 }
 
@@ -43,11 +44,15 @@ Jobs take their image from the settings under "image". Where the flags ask for a
 the command says what to save.
 
 --from takes dbt's version and the Python packages from a file, as names and versions only.
-The project's jobs keep those pins, whatever becomes of the file, until the next --from or --unpin.`,
+The project's jobs keep those pins, whatever becomes of the file, until the next --from or --unpin.
+
+--tag gives the image a name to push it by, for the setting image.name. A name with no tag gets
+one that changes with the image's content. That one image has all the adapters.`,
 		Example: indent(`dbtbox image build
 dbtbox image build --from uv.lock
 dbtbox image build --dbt-version 1.11 --package pandas --duckdb-extension spatial
-dbtbox image build --adapter snowflake --wheel-dir /srv/wheels`),
+dbtbox image build --adapter snowflake --wheel-dir /srv/wheels
+dbtbox image build --tag registry.example.com/dbtbox-job`),
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runImageBuild(cmd, given) },
 	}
@@ -56,6 +61,7 @@ dbtbox image build --adapter snowflake --wheel-dir /srv/wheels`),
 	flags.StringVar(&given.from, "from", "", "A uv.lock or a requirements file to take the project's pins from.")
 	flags.BoolVar(&given.unpin, "unpin", false, "Drop the pins that --from took.")
 	build.MarkFlagsMutuallyExclusive("from", "unpin")
+	flags.StringVar(&given.tag, "tag", "", "A name for the image in a registry, such as registry.example.com/dbtbox-job.")
 	flags.StringSliceVar(&given.adapters, "adapter", nil, "A dbt adapter type, such as snowflake (default: the profile's).")
 	flags.StringVar(&given.settings.DBTVersion, "dbt-version", "", "A release of dbt-core, or a minor version for its newest.")
 	flags.StringArrayVar(&given.settings.Packages, "package", nil, "Another Python package, such as 'pyarrow>=17'. May repeat.")
@@ -86,6 +92,7 @@ func runImageBuild(cmd *cobra.Command, flags imageFlags) error {
 		flags.settings.DBTVersion = "" // it is kept with the pins
 	}
 	saved := a.config.Image
+	a.config.Image.Name = "" // only --tag may replace a ready-made image
 	if err := a.config.OverrideImage(flags.settings); err != nil {
 		return err
 	}
@@ -93,7 +100,15 @@ func runImageBuild(cmd *cobra.Command, flags imageFlags) error {
 	if err != nil {
 		return err
 	}
-	tags, err := a.buildImages(cmd, needs, pins)
+	recipes := a.recipesFor(needs, pins)
+	if flags.tag != "" {
+		named, err := jobimage.Named(recipes, flags.tag)
+		if err != nil {
+			return fmt.Errorf("--tag: %w", err)
+		}
+		recipes, a.config.Image.Name = []images.Recipe{named}, named.Name
+	}
+	tags, err := a.buildImages(cmd, recipes)
 	if err != nil {
 		return err
 	}
@@ -160,7 +175,7 @@ func (a *app) neededImages(adapters []string) (needs []imageNeed, err error) {
 
 // readProfiles returns the targets that jobs may use, the variables that they read, and their images.
 func (a *app) readProfiles() (all runner.SurveyedProfile, needs []imageNeed, err error) {
-	err = a.withRunner(false, func(r *runner.Runner) error {
+	err = a.withRunnerOn(a.engine, false, func(r *runner.Runner) error { // no job runs, so no cluster is needed
 		for _, project := range r.Surveys() {
 			project.Lenient = true // a refused target needs an image too
 			found, err := project.Profile()
@@ -178,16 +193,23 @@ func (a *app) readProfiles() (all runner.SurveyedProfile, needs []imageNeed, err
 	return all, needs, err
 }
 
-// buildImages builds the images that the engine lacks, and returns each image's tag once. pins are by project.
-func (a *app) buildImages(cmd *cobra.Command, needs []imageNeed, pins map[string]jobimage.Pins) (tags []string, err error) {
-	ctx := cmd.Context()
+// recipesFor returns the image of each need. pins are by project.
+func (a *app) recipesFor(needs []imageNeed, pins map[string]jobimage.Pins) (recipes []images.Recipe) {
 	for _, need := range needs {
-		recipe := pins[need.project].Recipe(a.config.Image, need.adapter)
+		recipes = append(recipes, pins[need.project].Recipe(a.config.Image, need.adapter))
+	}
+	return recipes
+}
+
+// buildImages builds the images that the engine lacks, and returns each image's tag once.
+func (a *app) buildImages(cmd *cobra.Command, recipes []images.Recipe) (tags []string, err error) {
+	ctx := cmd.Context()
+	for _, recipe := range recipes {
 		if slices.Contains(tags, recipe.Tag()) {
 			continue
 		}
 		present, err := a.engine.HasImage(ctx, recipe.Tag())
-		if err == nil && !present {
+		if err == nil && (!present || recipe.Name != "") { // a name says nothing of what its image holds
 			err = a.engine.Build(ctx, recipe, func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), line) })
 		}
 		if errors.Is(err, sandbox.ErrUnavailable) {

@@ -36,6 +36,7 @@ func runImagePrune(cmd *cobra.Command, dryRun bool) error {
 	if err != nil {
 		return err
 	}
+	a.config.Image.Name = "" // a ready-made image is never pruned, and the one that it was built as may be
 	current := func(adapter string) (tags []string) {
 		for _, pins := range append(pinned, jobimage.Pins{}) {
 			for _, settings := range []config.Image{a.config.Image, {}} {

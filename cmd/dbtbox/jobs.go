@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dbtbox/dbtbox/internal/checkout"
 	"github.com/dbtbox/dbtbox/internal/hostpath"
 	"github.com/dbtbox/dbtbox/internal/joblist"
 	"github.com/dbtbox/dbtbox/internal/runresults"
@@ -108,7 +109,7 @@ func (v *recordsView) list(status, tool string, limit int) error {
 	}
 	filter.Limit = limit
 	if v.cmd.Flags().Changed("project-dir") || os.Getenv("DBTBOX_PROJECT_DIR") != "" {
-		filter.Projects = v.config.ProjectDirs
+		filter.Projects = checkout.Names(v.config)
 	}
 	found, err := v.store.List(v.cmd.Context(), filter)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/dbtbox/dbtbox/cmd/dbtbox/clients"
 	"github.com/dbtbox/dbtbox/cmd/dbtbox/internal/access"
 	"github.com/dbtbox/dbtbox/config"
+	"github.com/dbtbox/dbtbox/internal/kube"
 	"github.com/dbtbox/dbtbox/sandbox/docker"
 )
 
@@ -61,8 +62,10 @@ func runRegister(cmd *cobra.Command, names []string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := a.buildImages(cmd, needs, pins); err != nil {
-		return err
+	if a.config.Image.Name == "" && a.config.Engine.Kind == "docker" {
+		if _, err := a.buildImages(cmd, a.recipesFor(needs, pins)); err != nil {
+			return err
+		}
 	}
 
 	out, notes := cmd.OutOrStdout(), cmd.ErrOrStderr()
@@ -109,7 +112,7 @@ func (a *app) stdioServer(cmd *cobra.Command) (clients.Server, error) {
 	if err != nil {
 		return clients.Server{}, err
 	}
-	for _, name := range docker.Variables {
+	for _, name := range slices.Concat(docker.Variables, kube.Variables) {
 		if value := os.Getenv(name); value != "" {
 			invocation.Env[name] = value
 		}

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/dbtbox/dbtbox/config"
 	"github.com/dbtbox/dbtbox/images"
@@ -33,6 +34,9 @@ type Pins struct {
 	Required    []string `json:"required"`
 	Constraints []string `json:"constraints"`
 }
+
+// Stamp stands for the sources of this dbtbox's worker. Every image that it builds holds the same.
+var Stamp = sync.OnceValue(images.Recipe{}.Tag)
 
 // Recipe returns the image of a project's jobs on an adapter.
 func Recipe(cfg *config.Config, project, adapter string) (images.Recipe, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/pkg/stdcopy"
 
+	"github.com/dbtbox/dbtbox/internal/enginekit"
 	"github.com/dbtbox/dbtbox/sandbox"
 )
 
@@ -21,8 +22,6 @@ const (
 	engineTimeout = 30 * time.Second
 	// exitGrace is how long a box has to end by itself once its input closes.
 	exitGrace = 500 * time.Millisecond
-	// keptStderr is how much of the end of a box's standard error is kept.
-	keptStderr = 8 << 10
 )
 
 // Start implements sandbox.Engine.
@@ -34,14 +33,14 @@ func (e *Engine) Start(ctx context.Context, spec sandbox.Spec) (_ sandbox.Box, e
 	startCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), engineTimeout)
 	defer cancel()
 
-	ticket := e.tickets.issue()
+	ticket := e.tickets.Issue()
 	defer func() {
 		if err != nil {
-			e.tickets.giveBack(ticket)
+			e.tickets.GiveBack(ticket)
 		}
 	}()
 	config, host := translate(spec)
-	config.Labels[ticketLabel] = ticket
+	config.Labels[enginekit.TicketLabel] = ticket
 	created, err := e.client.ContainerCreate(startCtx, config, host, nil, nil, "")
 	if cerrdefs.IsNotFound(err) {
 		return nil, fmt.Errorf("%w: %w", sandbox.ErrNoImage, err)
@@ -64,7 +63,7 @@ type box struct {
 
 	stream  types.HijackedResponse
 	stdout  *io.PipeReader
-	stderr  tail
+	stderr  enginekit.Tail
 	drained chan struct{} // closed when stderr is no longer written
 
 	exited   chan container.WaitResponse
@@ -127,12 +126,12 @@ func (b *box) SetBackground(ctx context.Context, background bool) error {
 
 func (b *box) Close() sandbox.Exit {
 	b.closing.Do(func() {
-		defer b.engine.tickets.giveBack(b.ticket)
+		defer b.engine.tickets.GiveBack(b.ticket)
 		defer b.stopWait()
 		b.stream.Close()
 		b.stdout.Close()
 		<-b.drained
-		b.exit.Stderr = string(b.stderr)
+		b.exit.Stderr = b.stderr.String()
 		b.exit.Code, b.exit.Err = b.awaitRemoval()
 	})
 	return b.exit
@@ -169,13 +168,4 @@ func (b *box) exitCode(removal container.WaitResponse) int {
 	case <-time.After(exitGrace):
 		return int(removal.StatusCode)
 	}
-}
-
-// A tail keeps the end of what is written to it.
-type tail []byte
-
-func (t *tail) Write(p []byte) (int, error) {
-	*t = append(*t, p...)
-	*t = (*t)[max(0, len(*t)-keptStderr):]
-	return len(p), nil
 }

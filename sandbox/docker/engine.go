@@ -4,7 +4,6 @@ package docker
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/client"
 
+	"github.com/dbtbox/dbtbox/internal/enginekit"
 	"github.com/dbtbox/dbtbox/sandbox"
 )
 
@@ -23,7 +23,7 @@ import (
 type Engine struct {
 	client   *client.Client
 	endpoint Endpoint
-	tickets  tickets
+	tickets  *enginekit.Tickets
 }
 
 // Connect returns a client for the engine at host, or for the user's usual one if host is empty.
@@ -37,7 +37,7 @@ func Connect(host string) (*Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the container engine's address, from %s: %w", endpoint.Source, err)
 	}
-	return &Engine{client: c, endpoint: endpoint, tickets: tickets{issuer: rand.Text()}}, nil
+	return &Engine{client: c, endpoint: endpoint, tickets: enginekit.NewTickets()}, nil
 }
 
 // Endpoint says where the engine is looked for.
@@ -85,13 +85,13 @@ func (e *Engine) Sweep(ctx context.Context, realm string, alive func(owner strin
 	}
 	found, err := e.client.ContainerList(ctx, container.ListOptions{
 		All:     true,
-		Filters: filters.NewArgs(filters.Arg("label", realmLabel+"="+realm)),
+		Filters: filters.NewArgs(filters.Arg("label", enginekit.RealmLabel+"="+realm)),
 	})
 	if err != nil {
 		return classify(err)
 	}
 	for _, c := range found {
-		if alive(c.Labels[ownerLabel]) && !e.tickets.returned(c.Labels[ticketLabel]) {
+		if !e.tickets.Abandoned(c.Labels, alive) {
 			continue
 		}
 		if err := e.remove(ctx, c.ID); err != nil {

@@ -8,13 +8,11 @@ import (
 	"github.com/docker/docker/api/types/mount"
 	"github.com/docker/docker/api/types/network"
 
+	"github.com/dbtbox/dbtbox/internal/enginekit"
 	"github.com/dbtbox/dbtbox/sandbox"
 )
 
 const (
-	ownerLabel = "dbtbox.owner"
-	realmLabel = "dbtbox.realm"
-
 	nobody = "65534:65534"
 
 	cpuPeriod = 100_000 // microseconds
@@ -34,7 +32,7 @@ func translate(spec sandbox.Spec) (*container.Config, *container.HostConfig) {
 		User:         nobody,
 		Hostname:     "dbtbox",
 		WorkingDir:   "/",
-		Labels:       map[string]string{ownerLabel: spec.Owner.ID, realmLabel: spec.Owner.Realm},
+		Labels:       enginekit.Labels(spec.Owner),
 		AttachStdin:  true,
 		AttachStdout: true,
 		AttachStderr: true,

@@ -10,6 +10,7 @@ import (
 
 	"github.com/docker/docker/api/types/container"
 
+	"github.com/dbtbox/dbtbox/internal/enginekit"
 	"github.com/dbtbox/dbtbox/sandbox"
 )
 
@@ -26,8 +27,8 @@ func TestASweepRemovesWhatAnOutageLeftOfALiveOwnerAndNothingInUse(t *testing.T) 
 		case strings.HasSuffix(r.URL.Path, "/containers/json"):
 			_ = json.NewEncoder(w).Encode([]container.Summary{
 				{ID: "stranded", Labels: <-created},
-				{ID: "in-use", Labels: map[string]string{ticketLabel: wanted}},
-				{ID: "of-another-process", Labels: map[string]string{ticketLabel: "theirs"}},
+				{ID: "in-use", Labels: map[string]string{enginekit.TicketLabel: wanted}},
+				{ID: "of-another-process", Labels: map[string]string{enginekit.TicketLabel: "theirs"}},
 			})
 		case r.Method == http.MethodDelete:
 			removed <- path.Base(r.URL.Path)
@@ -37,7 +38,7 @@ func TestASweepRemovesWhatAnOutageLeftOfALiveOwnerAndNothingInUse(t *testing.T) 
 	if err != nil {
 		t.Fatal(err)
 	}
-	wanted = engine.tickets.issue()
+	wanted = engine.tickets.Issue()
 	server.Start()
 	defer server.Close()
 

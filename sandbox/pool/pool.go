@@ -131,6 +131,7 @@ func (p *Pool[M]) Claim(ctx context.Context, source Lane[M], key string) (M, boo
 			if s.err == nil && s.member.Alive() {
 				return s.member, true
 			}
+			waiting = s.started // the others may be as slow to fail, and the lane keeps starting more
 		case <-tooLong:
 			waiting = false
 		case <-ctx.Done():

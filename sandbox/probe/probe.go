@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/dbtbox/dbtbox/internal/remote"
 	"github.com/dbtbox/dbtbox/sandbox"
 )
 
@@ -34,6 +35,7 @@ const (
 type Findings map[Wall]*bool
 
 const (
+	python    = "/opt/dbtbox/bin/python"
 	mountedAt = "/box"
 	witness   = "witness" // a file in the mounted folder
 	maxOutput = 64 << 10
@@ -42,8 +44,11 @@ const (
 // limits are small, so that going past one that is not enforced harms nothing.
 var limits = sandbox.Limits{Memory: 192 << 20, Scratch: 8 << 20, CPUs: 0.75, Processes: 128}
 
-// Run tries the walls of boxes with spec's image, runtime and owner. It mounts a new folder of parent.
+// Run tries the walls of boxes with spec's image, runtime and owner. On this machine, it mounts a new folder of parent.
 func Run(ctx context.Context, engine sandbox.Engine, spec sandbox.Spec, parent string) (Findings, error) {
+	if afar, ok := engine.(remote.Engine); ok {
+		return runRemote(ctx, engine, afar, spec)
+	}
 	dir, err := os.MkdirTemp(parent, "probe-")
 	if err != nil {
 		return nil, err
@@ -54,14 +59,14 @@ func Run(ctx context.Context, engine sandbox.Engine, spec sandbox.Spec, parent s
 		return nil, err
 	}
 	spec.Limits, spec.Mounts = limits, []sandbox.Mount{{Source: dir, Target: mountedAt}}
+	return tryAll(ctx, engine, spec, Findings{}, trial{Network, ""}, trial{Mounts, mountedAt + "/" + witness})
+}
 
-	found := Findings{}
+// tryAll runs the trials of one kind of engine, and then those of every kind.
+func tryAll(ctx context.Context, engine sandbox.Engine, spec sandbox.Spec, found Findings, own ...trial) (Findings, error) {
 	// Going past the limit on processes or on memory may end the box, so each is the last in its own.
 	for _, trials := range [][]trial{
-		{
-			{Network, ""}, {Privileges, ""}, {Mounts, mountedAt + "/" + witness}, {ReadOnly, mountedAt},
-			{CPUs, limits.CPUs}, {Scratch, limits.Scratch}, {Processes, limits.Processes},
-		},
+		slices.Concat(own, []trial{{Privileges, ""}, {ReadOnly, mountedAt}, {CPUs, limits.CPUs}, {Scratch, limits.Scratch}, {Processes, limits.Processes}}),
 		{{Memory, limits.Memory}},
 	} {
 		if err := try(ctx, engine, spec, trials, found); err != nil {
@@ -78,7 +83,7 @@ type trial struct {
 
 // try runs the trials in one box, and adds to found.
 func try(ctx context.Context, engine sandbox.Engine, spec sandbox.Spec, trials []trial, found Findings) error {
-	spec.Program = []string{"/opt/dbtbox/bin/python", "-I", "-m", "dbtbox_worker.probe"}
+	spec.Program = []string{python, "-I", "-m", "dbtbox_worker.probe"}
 	for _, t := range trials {
 		spec.Program = append(spec.Program, fmt.Sprintf("%s=%v", t.wall, t.value))
 	}

@@ -46,6 +46,7 @@ type exam struct {
 	engine Engine
 	found  func(Check)
 
+	cluster     cluster // nil unless jobs run on one
 	described   docker.Description
 	engineWorks bool
 	sandbox     *Check // once it has been probed
@@ -58,6 +59,7 @@ func Examine(ctx context.Context, r *runner.Runner, engine Engine, found func(Ch
 			found(c)
 		}
 	}}
+	e.cluster, _ = r.Engine.(cluster)
 	e.found(Check{Name: "settings", Status: OK, Detail: cmp.Or(r.Config.File, "There is no configuration file.")})
 	check := e.checkEngine(ctx)
 	e.found(check)

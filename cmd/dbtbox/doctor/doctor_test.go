@@ -86,7 +86,7 @@ func TestAMissingWallFailsAndAMissingLimitWarns(t *testing.T) {
 		Warning: {probe.Network: new(true), probe.Memory: new(false)},
 		Failed:  {probe.Network: new(false), probe.Memory: new(false)},
 	} {
-		got := judge(found)
+		got := judge(containerWalls, found)
 		if got.Status != want || (got.Fix == "") != (want == OK) || !strings.Contains(got.Detail, "Can't be seen from inside") {
 			t.Errorf("got %+v, want %s", got, want)
 		}

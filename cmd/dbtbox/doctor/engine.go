@@ -23,6 +23,9 @@ const (
 func (e *exam) checkEngine(ctx context.Context) Check {
 	ctx, cancel := context.WithTimeout(ctx, engineTimeout)
 	defer cancel()
+	if e.cluster != nil {
+		return checkCluster(ctx, e.cluster)
+	}
 	cfg, at := e.runner.Config, e.engine.Endpoint()
 	engine, err := e.engine.Describe(ctx)
 	if err != nil {
@@ -54,13 +57,15 @@ const shareFix = "Set state_dir to a folder that the engine's virtual machine sh
 
 const cgroupFix = "A rootless engine needs cgroup v2, with the cpu, memory and pids controllers delegated to your user."
 
-// walls has what it means if a wall doesn't hold. Without a limit, jobs still keep their promises.
-var walls = []struct {
+// A wall has what it means if one doesn't hold. Without a limit, jobs still keep their promises.
+type wall struct {
 	wall         probe.Wall
 	name         string
 	status       Status
 	problem, fix string
-}{
+}
+
+var containerWalls = []wall{
 	{probe.Network, "no network", Failed, "A container has a network.", "Use an engine that honours the network mode none."},
 	{probe.Privileges, "no privileges", Failed, "A container has privileges.", "Use an engine that honours a container's user and dropped capabilities."},
 	{probe.Mounts, "mounts", Failed, "A container doesn't see the state folder.", shareFix},
@@ -75,6 +80,9 @@ func (e *exam) checkSandbox(ctx context.Context, image images.Recipe) Check {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	found, err := e.runner.Probe(ctx, image)
+	if e.cluster != nil {
+		return explainPods(found, err)
+	}
 	return explain(e.runner.Config, e.described, found, err)
 }
 
@@ -83,14 +91,14 @@ func explain(cfg *config.Config, engine docker.Description, found probe.Findings
 	if err != nil {
 		return failed("sandbox", err, startFix(engine, err.Error()))
 	}
-	check := judge(found)
+	check := judge(containerWalls, found)
 	if engine.SELinux {
 		check.Fix = strings.Replace(check.Fix, shareFix, labelFix(cfg), 1)
 	}
 	return check
 }
 
-func judge(found probe.Findings) Check {
+func judge(walls []wall, found probe.Findings) Check {
 	status := OK
 	var held, unseen, lines, fixes []string
 	for _, w := range walls {

@@ -109,10 +109,12 @@ func (e *exam) checkImages(ctx context.Context, pins jobimage.Pins, targets []*p
 	var tags []string
 	for _, target := range targets {
 		tag := pins.Recipe(e.runner.Config.Image, target.Type).Tag()
-		present, err := e.engine.HasImage(ctx, tag)
+		present, err := e.hasImage(ctx, tag)
 		switch {
 		case err != nil:
 			return failed("image", err, EngineFix(err))
+		case !present && tag == e.runner.Config.Image.Name:
+			return failed("image", fmt.Errorf("the engine lacks %s", tag), "Pull it, or correct image.name.")
 		case !present:
 			return failed("image", fmt.Errorf("%s, for %s, is not built", tag, target.Type), "Run `dbtbox image build`.")
 		case !slices.Contains(tags, tag):
@@ -127,6 +129,14 @@ func (e *exam) checkImages(ctx context.Context, pins jobimage.Pins, targets []*p
 		check.Detail += ", with the pins of " + pins.File
 	}
 	return check
+}
+
+// hasImage takes a cluster's on trust, since only a pod's start shows whether a node can pull it.
+func (e *exam) hasImage(ctx context.Context, tag string) (bool, error) {
+	if e.cluster != nil {
+		return true, nil
+	}
+	return e.engine.HasImage(ctx, tag)
 }
 
 func (e *exam) checkParse(ctx context.Context, project runner.Survey) Check {
@@ -160,6 +170,9 @@ func (e *exam) checkConnection(ctx context.Context, project runner.Survey, targe
 		// On Postgres a job's hint is for an agent, which can only try again.
 		if check.Fix == "" || target.Remote == nil && fault.CodeOf(err) != fault.Busy {
 			check.Fix = "See that the warehouse is up, and that the target's address and login are right."
+		}
+		if f, ok := errors.AsType[*fault.Error](err); ok && target.Type == "duckdb" && e.cluster != nil {
+			check.Fix = f.Hint
 		}
 		if target.Type == "duckdb" && strings.Contains(strings.ToLower(check.Detail), "extension") {
 			check.Fix = "List the profile's extensions in image.duckdb_extensions, and run `dbtbox image build`."

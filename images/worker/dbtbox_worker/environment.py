@@ -10,6 +10,7 @@ from dbt.cli import requires
 _BASE = {
     "PATH": os.environ.get("PATH", os.defpath),
     "LANG": "C.UTF-8",
+    "LNAME": "nobody",  # for getpass, since a pod's user has no name
     "DO_NOT_TRACK": "1",
     "PYTHON_DOTENV_DISABLED": "1",
 }

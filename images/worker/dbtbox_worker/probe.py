@@ -16,12 +16,33 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def network(_: str) -> bool:
-    """Whether no interface but loopback has a route. Some kernels add idle tunnel devices."""
+def network(listener: str) -> bool:
+    """Whether a listener can't be reached, or given none, no interface but loopback has a route."""
+    if listener:
+        return not _reaches(listener)
+    # Some kernels add idle tunnel devices.
     if all(name == "lo" for _, name in socket.if_nameindex()):
         return True
     routes = Path("/proc/net/route").read_text().splitlines()[1:]
     return all(route.split()[0] == "lo" for route in routes)
+
+
+def _reaches(listener: str) -> bool:
+    """Try a connection, and the sockets that need none, which no policy could be seen to stop."""
+    host, _, port = listener.rpartition(":")
+    with suppress(OSError), socket.create_connection((host.strip("[]"), int(port)), 1):
+        return True
+    for family, kind in ((socket.AF_INET, socket.SOCK_DGRAM), (socket.AF_INET6, socket.SOCK_STREAM)):
+        with suppress(OSError), socket.socket(family, kind):
+            return True
+    with suppress(OSError), socket.socket() as tcp:
+        return tcp.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16) != b"lo\0"
+    return False
+
+
+def token(_: str) -> bool:
+    """Whether the folder in which a pod gets its logins is missing."""
+    return not os.path.exists("/var/run/secrets")
 
 
 def privileges(_: str) -> bool:
@@ -88,7 +109,7 @@ def _say(name: str, holds: bool | None) -> None:
 
 if __name__ == "__main__":
     probes: list[Callable[[str], bool | None]]
-    probes = [network, privileges, read_only, mounts, cpus, scratch, processes, memory]
+    probes = [network, token, privileges, read_only, mounts, cpus, scratch, processes, memory]
     by_name = {probe.__name__: probe for probe in probes}
     for argument in sys.argv[1:]:
         name, _, value = argument.partition("=")

@@ -2,6 +2,7 @@
 
 import gc
 import mmap
+from pathlib import Path
 
 from dbtbox_worker import environment, errors, speedups, warmup
 from dbtbox_worker.dispatch import Dispatcher
@@ -16,7 +17,8 @@ def serve(link: Link) -> None:
     speedups.after_import()
     events = Events(link)
     dispatcher = Dispatcher(link, events)
-    link.send({"type": "reply"})  # ready
+    stamp = Path(__file__).with_name("stamp")  # an image has one, and a checkout has none
+    link.send({"type": "reply", "result": stamp.read_text() if stamp.exists() else None})  # ready
     while (request := link.receive()) is not None:
         reply: Json = {"type": "reply"}
         try:

@@ -1,6 +1,6 @@
 // Package box is the sandbox's contract with files added: how they are put in a box, and how what
-// it wrote is collected. Mounting keeps it with hard links, for an engine on this machine; an
-// engine elsewhere would send the files over the stream.
+// it wrote is collected. Mounting keeps it with hard links, for an engine on this machine, and
+// streaming sends the files to an engine elsewhere.
 //
 // It knows nothing of what the files are.
 package box

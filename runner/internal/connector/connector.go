@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/grant"
 	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/internal/untrusted"
 	"github.com/dbtbox/dbtbox/runner/internal/worker"
@@ -28,8 +29,6 @@ const (
 	// maxRows and maxBytes bound the result of one statement.
 	maxRows  = 100_000
 	maxBytes = 16 << 20
-	// life bounds a container whose owner hangs.
-	life = 24 * time.Hour
 	// loginWait bounds a login, since drivers retry an unreachable warehouse for minutes.
 	loginWait = 30 * time.Second
 	// loadWait bounds what comes before that: loading the adapter, on what may be a busy machine.
@@ -111,7 +110,7 @@ func (c *Connector) run(login Login, start Start) {
 		return
 	}
 	close(c.starting)
-	ctx, cancel := context.WithTimeout(c.ctx, life)
+	ctx, cancel := context.WithTimeout(c.ctx, grant.ConnectorLife)
 	defer cancel()
 	w, err := start(ctx)
 	if err != nil {

@@ -2,7 +2,7 @@
 // its mounts and its limits. One pure function makes one value, which is passed by copy and which
 // no tool sees. No code below the runner looks at a job's class: it looks at the grant.
 //
-// The walls that every container has, whatever its job, are in sandbox/docker/spec.go.
+// The walls that every container has, whatever its job, are in sandbox/docker/spec.go and internal/kube/pod.go.
 package grant
 
 import (
@@ -29,6 +29,9 @@ const (
 	TargetFolder = "target"
 	SpillFolder  = "spill"
 )
+
+// ConnectorLife bounds a connector whose owner hangs, whatever the time limit of jobs.
+const ConnectorLife = 24 * time.Hour
 
 // A Purpose is what a container is for. The zero value gets the least.
 type Purpose int
@@ -114,6 +117,7 @@ func For(r Request) (Grant, error) {
 
 	if r.Purpose == Connect {
 		g.Login, g.Services = true, protocol.Warehouse // and no mount at all
+		g.Timeout = ConnectorLife
 		g.MemorySetting, g.Box.Limits.Memory = "limits.memory", int64(cfg.Limits.Memory)
 		return g, nil
 	}

@@ -71,7 +71,7 @@ func (j *Job) useBuilt(ctx context.Context, f func(store *records.Store, warehou
 	case t.Postgres != nil:
 		identity = append(identity, t.Postgres.Host, t.Postgres.Port, t.Postgres.Database)
 	default:
-		identity = append(identity, j.terms.Project.Dir, t.Name)
+		identity = append(identity, j.terms.Project.Name, t.Name)
 	}
 	name := fmt.Sprintf("v1/%x", sha256.Sum256(fmt.Appendf(nil, "%#v", identity)))
 	return journal.Fault(j.shared.Journal.Use(func(store *records.Store) error { return f(store, name) }))

@@ -16,7 +16,7 @@ import (
 // History returns the newest records that the job's caller may see, on the job's project and without
 // their nodes. Calls of the job's own tool are left out, or polling would push out all the rest.
 func (j *Job) History(ctx context.Context, filter records.Filter) (list []records.Record, err error) {
-	filter.Projects, filter.Callers, filter.ExceptTool = []string{j.terms.Project.Dir}, j.terms.Sees, j.terms.Tool
+	filter.Projects, filter.Callers, filter.ExceptTool = []string{j.terms.Project.Name}, j.terms.Sees, j.terms.Tool
 	err = j.shared.Journal.Read(ctx, func(store *records.Store) (err error) {
 		list, err = store.List(ctx, filter)
 		return err
@@ -37,7 +37,7 @@ func (j *Job) Record(ctx context.Context, id string) (record records.Record, err
 	if err != nil && !errors.Is(err, records.ErrNotFound) {
 		return records.Record{}, journal.Fault(err)
 	}
-	if record.Project != j.terms.Project.Dir || !slices.Contains(j.terms.Sees, record.Caller) {
+	if record.Project != j.terms.Project.Name || !slices.Contains(j.terms.Sees, record.Caller) {
 		return records.Record{}, fault.New(fault.NoMatch, "Neither you nor a person has a job %q on this project.", text.Cut(id, 100)).
 			WithHint("Leave out job_id to list the jobs.")
 	}

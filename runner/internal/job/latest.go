@@ -19,7 +19,7 @@ import (
 )
 
 // latest is the folder that has the newest of each artifact of a person's jobs on the project.
-func (j *Job) latest() string { return targetdir.Of(j.Config().StateDir, j.terms.Project.Dir) }
+func (j *Job) latest() string { return targetdir.Of(j.Config().StateDir, j.terms.Project.Name) }
 
 func (j *Job) served() hostpath.Projects { return hostpath.NewProjects(j.Config().ProjectDirs...) }
 

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dbtbox/dbtbox/internal/jobimage"
 	"github.com/dbtbox/dbtbox/runner/cache"
 	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/runner/internal/untrusted"
@@ -25,7 +26,8 @@ type Input struct {
 
 // NewInput returns the input of a parse, on an image, of the project in a host folder.
 func NewInput(image, projectDir string, snap *snapshot.Snapshot, setup protocol.Setup) (Input, error) {
-	data, err := json.Marshal([]any{image, projectDir, setup})
+	// A ready-made image's name may stay the same from one release of dbtbox to the next.
+	data, err := json.Marshal([]any{image, jobimage.Stamp(), projectDir, setup})
 	sum := sha256.Sum256(data)
 	return Input{Snapshot: snap, Setup: setup, family: hex.EncodeToString(sum[:])}, err
 }

@@ -9,12 +9,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/dbtbox/dbtbox/config"
 	"github.com/dbtbox/dbtbox/config/profile"
+	"github.com/dbtbox/dbtbox/internal/checkout"
 	"github.com/dbtbox/dbtbox/internal/hostpath"
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/internal/grant"
@@ -22,10 +24,13 @@ import (
 	"github.com/dbtbox/dbtbox/runner/snapshot"
 )
 
-// A Project is safe for concurrent use.
+// A Project is one checkout of a served project. It is safe for concurrent use.
 type Project struct {
 	Dir string
+	// Name is the path by which calls and records know the project. Its checkouts share it.
+	Name string
 
+	lineage    *lineage
 	cfg        *config.Config
 	state      *state.Folder
 	dataDirs   []hostpath.Operator
@@ -34,14 +39,23 @@ type Project struct {
 
 	saved atomic.Pointer[savedRelations]
 
-	mu          sync.Mutex
-	profileName string
-	claim       *state.Claim // where source keeps its files
-	source      *snapshot.Source
+	mu      sync.Mutex
+	retired bool
+	claim   *state.Claim // where source keeps its files
+	source  *snapshot.Source
 }
 
 // New returns the project in dir, without reading it. watch is as in snapshot.Rules.
 func New(cfg *config.Config, folder *state.Folder, dir string, watch bool) *Project {
+	p := newCheckout(cfg, folder, dir, watch)
+	p.Name, p.lineage = dir, &lineage{index: slices.Index(cfg.ProjectDirs, dir), firstDir: dir, latest: p}
+	if i := p.lineage.index; i >= 0 {
+		p.Name = checkout.Names(cfg)[i]
+	}
+	return p
+}
+
+func newCheckout(cfg *config.Config, folder *state.Folder, dir string, watch bool) *Project {
 	p := &Project{Dir: dir, cfg: cfg, state: folder, watch: watch}
 	served := hostpath.NewProjects(cfg.ProjectDirs...)
 	for _, data := range cfg.DataDirs {
@@ -59,12 +73,14 @@ func New(cfg *config.Config, folder *state.Folder, dir string, watch bool) *Proj
 }
 
 // placed names the project and its folder in a box, both of which a parse depends on.
-func (p *Project) placed(g grant.Grant) string { return p.Dir + "\x00" + g.Project }
+func (p *Project) placed(g grant.Grant) string { return p.Name + "\x00" + g.Project }
 
 // IsNamed reports whether name is the project's path, or the last parts of it.
 func (p *Project) IsNamed(name string) bool {
 	name = filepath.Clean(name)
-	return name == p.Dir || !filepath.IsAbs(name) && strings.HasSuffix(p.Dir, "/"+name)
+	return slices.ContainsFunc([]string{p.Name, p.Dir}, func(path string) bool {
+		return name == path || !filepath.IsAbs(name) && strings.HasSuffix(path, "/"+name)
+	})
 }
 
 // Source returns what captures the project, and the claim that its snapshots are kept in.
@@ -92,7 +108,7 @@ func (p *Project) Source() (*snapshot.Source, *state.Claim, error) {
 func (p *Project) rules() snapshot.Rules {
 	cfg := p.cfg
 	rules := snapshot.Rules{
-		AllowDirs: cfg.AllowDirs, DataDirs: cfg.DataDirs, OutputDirs: cfg.OutputDirs, ListData: true, Env: cfg.JobEnv, Watch: p.watch,
+		AllowDirs: cfg.AllowDirs, DataDirs: cfg.DataDirs, OutputDirs: cfg.OutputDirs, ListData: true, Env: cfg.JobEnv, Watch: p.watch && !p.retired,
 		MaxFiles: cfg.Limits.SnapshotFiles, MaxBytes: int64(cfg.Limits.SnapshotBytes),
 	}
 	for _, path := range []string{cfg.StateDir, cfg.File, cfg.EnvFile} {
@@ -148,10 +164,11 @@ func (p *Project) holdProfileName(named string) (string, error) {
 	if named == "" {
 		return "", &fault.Error{Code: fault.DBTError, Message: "dbt_project.yml names no profile.", File: "dbt_project.yml"}
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.profileName = cmp.Or(p.profileName, named); p.profileName != named {
-		return "", fault.New(fault.Denied, "dbt_project.yml now names the profile %q, and this server began with %q.", named, p.profileName).
+	l := p.lineage
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.profileName = cmp.Or(l.profileName, named); l.profileName != named {
+		return "", fault.New(fault.Denied, "dbt_project.yml now names the profile %q, and this server began with %q.", named, l.profileName).
 			WithHint("Change it back, or have the operator restart dbtbox.")
 	}
 	return named, nil

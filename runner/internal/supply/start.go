@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dbtbox/dbtbox/images"
+	"github.com/dbtbox/dbtbox/internal/jobimage"
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/internal/box"
 	"github.com/dbtbox/dbtbox/runner/internal/grant"
@@ -34,12 +35,18 @@ type Order struct {
 // Start starts a container, and sees to its image if the engine lacks it.
 func (s *Supply) Start(ctx context.Context, o Order) (*worker.Worker, error) {
 	opts := worker.Options{
-		Boxes:  box.Mounting{Engine: s.Engine, Dir: o.Claim.Dir, DiskFault: o.Claim.Fault},
+		Boxes:  box.On(s.Engine, o.Claim.Dir, o.Claim.Fault),
 		Parses: s.Parses, Dir: o.Claim.Dir, MaxOutput: int64(s.Config.Limits.OutputBytes), Log: s.Log,
 		Image: o.Image.Tag(), Owner: sandbox.Owner{Realm: o.Claim.Realm, ID: o.Claim.ID}, Background: o.Background,
 	}
+	if o.Image.Name != "" {
+		opts.Stamp = jobimage.Stamp()
+	}
 	w, err := worker.Start(ctx, o.Grant, opts)
 	if errors.Is(err, sandbox.ErrNoImage) {
+		if o.Image.Name != "" {
+			return nil, fault.New(fault.Unavailable, "The container engine lacks the image that image.name names.").WithHint("The operator can pull it.").Because(err)
+		}
 		if s.Serving {
 			return nil, s.buildInBackground(o.Image)
 		}

@@ -23,7 +23,7 @@ type stock struct {
 }
 
 func (s *stock) plan(ctx context.Context) (*project.Plan, error) {
-	plan, _, err := s.project.Plan(ctx, grant.Read, project.Choice{})
+	plan, _, err := s.project.Now().Plan(ctx, grant.Read, project.Choice{})
 	return plan, err
 }
 
@@ -63,7 +63,7 @@ func (s *stock) Tidy(ctx context.Context) {
 		s.supply.Log.Debug("the idle parse failed", "cause", err)
 		return
 	}
-	s.supply.Log.Debug("a clean parse replaced the derived one", "project", s.project.Dir)
+	s.supply.Log.Debug("a clean parse replaced the derived one", "project", s.project.Name)
 }
 
 func (s *stock) parseClean(ctx context.Context) error {

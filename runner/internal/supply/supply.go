@@ -54,7 +54,7 @@ type Supply struct {
 	Identities *identity.Keeper
 
 	pool       *pool.Pool[*worker.Worker]
-	stocks     map[*project.Project]*stock
+	stocks     map[string]*stock // by project
 	builds     builds
 	lull       lull
 	connectors connector.Set
@@ -66,7 +66,7 @@ type Supply struct {
 
 // New returns a Supply for some projects, with no container yet.
 func New(opts Options, projects []*project.Project) *Supply {
-	s := &Supply{Options: opts, stocks: map[*project.Project]*stock{}}
+	s := &Supply{Options: opts, stocks: map[string]*stock{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	limits := opts.Config.Pool
 	s.Identities = identity.NewKeeper(s.ctx, opts.Config, opts.Log)
@@ -79,7 +79,7 @@ func New(opts Options, projects []*project.Project) *Supply {
 		Size: limits.Size, MaxSize: limits.MaxSize, Memory: int64(limits.Memory), Idle: limits.Idle, Log: opts.Log,
 	})
 	for _, p := range projects {
-		s.stocks[p] = &stock{supply: s, project: p}
+		s.stocks[p.Name] = &stock{supply: s, project: p}
 	}
 	return s
 }
@@ -97,7 +97,7 @@ func (s *Supply) Take(ctx context.Context, p *project.Project, plan *project.Pla
 		}
 	}()
 	if plan.Grant.Reuse {
-		if w, ok := s.pool.Claim(ctx, s.stocks[p], plan.Key()); ok {
+		if w, ok := s.pool.Claim(ctx, s.stocks[p.Name], plan.Key()); ok {
 			if w.Image() == plan.Image.Tag() {
 				return w, nil
 			}
@@ -116,7 +116,7 @@ func (s *Supply) Connector(ctx context.Context, p *project.Project, plan *projec
 		return nil, err
 	}
 	order := Order{Grant: g, Image: plan.Image, Claim: plan.Claim, Progress: func(protocol.Event) {}}
-	return s.connectors.Get(ctx, p.Dir+"\x00"+plan.Target.Name, login, func(ctx context.Context) (*worker.Worker, error) {
+	return s.connectors.Get(ctx, p.Name+"\x00"+plan.Target.Name, login, func(ctx context.Context) (*worker.Worker, error) {
 		return s.Start(ctx, order)
 	})
 }
@@ -135,10 +135,10 @@ func (s *Supply) GiveBack(p *project.Project, plan *project.Plan, w *worker.Work
 }
 
 // Refill says that now is a good time to start a project's waiting containers.
-func (s *Supply) Refill(p *project.Project) { s.pool.Wake(s.stocks[p]) }
+func (s *Supply) Refill(p *project.Project) { s.pool.Wake(s.stocks[p.Name]) }
 
 // Touch says that a project is in use, by a job that needed no container.
-func (s *Supply) Touch(p *project.Project) { s.pool.Touch(s.stocks[p]) }
+func (s *Supply) Touch(p *project.Project) { s.pool.Touch(s.stocks[p.Name]) }
 
 // Sweep removes the containers of dead processes, and ours that an engine's outage left.
 func (s *Supply) Sweep(claim *state.Claim) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/dbtbox/dbtbox/runner/duckfile"
 	"github.com/dbtbox/dbtbox/runner/fault"
 	"github.com/dbtbox/dbtbox/runner/internal/box"
+	"github.com/dbtbox/dbtbox/runner/internal/lend"
 )
 
 // lockWait is how long a job waits for another program to let go of a database.
@@ -47,7 +48,10 @@ type duckAccess struct {
 // borrow takes the databases first, since their locks keep another build's files from arriving meanwhile.
 func (a *duckAccess) borrow(ctx context.Context, d *duckDB, job Job) error {
 	folders, err := job.Folders()
-	if err != nil {
+	if errors.Is(err, box.ErrNotShared) {
+		a.files = &lentFiles{shelf: lend.NewShelf(nil, "")} // which stays empty
+		return d.needsNoFile()
+	} else if err != nil {
 		return err
 	}
 	if err := d.makeOutputs(); err != nil {
@@ -69,6 +73,18 @@ func (a *duckAccess) borrow(ctx context.Context, d *duckDB, job Job) error {
 	}
 	a.files, err = d.lendFiles(ctx, folders)
 	return err
+}
+
+// needsNoFile refuses a job in a pod that would have to be lent a file.
+func (d *duckDB) needsNoFile() error {
+	const hint = "Set engine.kind to docker for this project, or use a warehouse that runs as a server."
+	switch {
+	case len(d.files) > 0:
+		return fault.New(fault.Unavailable, "A DuckDB file can't be used on Kubernetes: it is on dbtbox's machine, and a job's pod can neither open it nor lock it.").WithHint(hint)
+	case len(d.opts.Files.Data)+len(d.local.ModulePaths) > 0:
+		return fault.New(fault.Unavailable, "DuckDB can't be used on Kubernetes with data files or module_paths: they are on dbtbox's machine, which a job's pod can't see.").WithHint(hint)
+	}
+	return nil
 }
 
 func (d *duckDB) borrow(ctx context.Context, f duckFile, folders box.Folders) (*duckfile.Loan, error) {

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strconv"
 	"time"
 
 	"github.com/dbtbox/dbtbox/config"
 	"github.com/dbtbox/dbtbox/runner/fault"
+	"github.com/dbtbox/dbtbox/runner/internal/box"
 	"github.com/dbtbox/dbtbox/runner/internal/protocol"
 	"github.com/dbtbox/dbtbox/sandbox/wire"
 )
@@ -59,7 +61,7 @@ func (w *Worker) request(ctx context.Context, op protocol.Op, args any, hooks Ho
 	defer context.AfterFunc(ctx, func() { _ = w.Stop() })()
 
 	if !w.booted {
-		if _, err := w.await(ctx, Hooks{}); err != nil {
+		if err := w.boot(ctx); err != nil {
 			return protocol.Reply{}, err
 		}
 		w.booted = true
@@ -77,6 +79,17 @@ func (w *Worker) request(ctx context.Context, op protocol.Op, args any, hooks Ho
 		return protocol.Reply{}, w.lost(ctx, err)
 	}
 	return w.await(ctx, hooks)
+}
+
+// boot waits until the worker is ready. One of another release could misread any request.
+func (w *Worker) boot(ctx context.Context) error {
+	ready, err := w.await(ctx, Hooks{})
+	if err != nil || w.opts.Stamp == "" || string(ready.Result) == strconv.Quote(w.opts.Stamp) {
+		return err
+	}
+	_ = w.Stop() // Close reports a failure
+	return fault.New(fault.Unavailable, "The image that image.name names was built by another release of dbtbox.").
+		WithHint("The operator can run `dbtbox image build --tag NAME` with this one, and set image.name to what it prints.")
 }
 
 // Rest lifts the deadline of the last request from a worker that is to wait for a job.
@@ -126,7 +139,9 @@ func (w *Worker) lost(ctx context.Context, cause error) error {
 			WithHint("Ask for less.")
 	case errors.Is(cause, wire.ErrProtocol):
 		return fault.New(fault.Internal, "The job's container sent something that is not an answer, and was stopped.").Because(detail)
-	case w.exit.Code == exitWorkerKilled:
+	case w.exit.Cause != nil:
+		return box.Reason(w.exit.Cause)
+	case w.exit.Code == exitWorkerKilled || w.exit.OutOfMemory:
 		return fault.New(fault.LimitExceeded, "The job ran out of memory (%v) and was killed.", config.Size(w.grant.Box.Limits.Memory)).
 			WithHint("Narrow the request, or raise %s.", w.grant.MemorySetting).Because(detail)
 	case w.exit.Code == exitDeadline:

@@ -28,7 +28,9 @@ type Options struct {
 	MaxOutput int64
 	Log       *slog.Logger
 
-	Image      string
+	Image string
+	// Stamp, if it is not "", is what the image's worker must say that it was built from.
+	Stamp      string
 	Owner      sandbox.Owner
 	Background bool
 }
@@ -58,7 +60,7 @@ type Worker struct {
 // Start starts a container, and returns while dbt is still being imported in it.
 func Start(ctx context.Context, g grant.Grant, opts Options) (*Worker, error) {
 	spec := g.Box
-	spec.Image, spec.Owner, spec.Background = opts.Image, opts.Owner, opts.Background
+	spec.Image, spec.Owner, spec.Background, spec.Life = opts.Image, opts.Owner, opts.Background, g.Timeout
 	b, err := opts.Boxes.Start(ctx, spec)
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/dbtbox/dbtbox/config"
 	"github.com/dbtbox/dbtbox/config/profile"
+	"github.com/dbtbox/dbtbox/internal/kube"
 	"github.com/dbtbox/dbtbox/runner"
 	"github.com/dbtbox/dbtbox/sandbox/docker"
 )
@@ -129,7 +130,7 @@ func variablesOf(r *runner.Runner) (func(name string, followed bool) bool, error
 	if err != nil {
 		return nil, err
 	}
-	names := slices.Concat(found.Variables, found.Named, r.Config.Env.Allow, docker.Variables)
+	names := slices.Concat(found.Variables, found.Named, r.Config.Env.Allow, docker.Variables, kube.Variables)
 	postgres := slices.ContainsFunc(found.Targets, func(t *profile.Target) bool { return t.Postgres != nil })
 	logsIn := slices.ContainsFunc(found.Targets, func(t *profile.Target) bool {
 		return t.Remote != nil || t.DuckDB != nil && t.DuckDB.Remote != nil
