@@ -32,5 +32,5 @@ issues:
   max-same-issues: 0
 
 run:
-  build-tags: [metrics, plain]
+  build-tags: [kubernetes, metrics, plain]
   allow-parallel-runners: true

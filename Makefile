@@ -2,6 +2,8 @@ PREFIX ?= /usr/local
 
 GOLANGCI_LINT_VERSION := 2.12.2
 GORELEASER_VERSION    := 2.11.2
+KUBERNETES_VERSION    := 1.34.3
+HELM_VERSION          := 4.2.0
 APIDIFF_VERSION       := 0.0.0-20261211212107-2c960c75c82f
 
 # The commit of the last release.
@@ -15,6 +17,7 @@ VENV          := $(CURDIR)/.tools/venv
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 GORELEASER    := .tools/goreleaser-$(GORELEASER_VERSION)/bin/goreleaser
 APIDIFF       := .tools/apidiff-$(APIDIFF_VERSION)/bin/apidiff
+KUBERNETES    := .tools/kubernetes-$(KUBERNETES_VERSION)/bin/kubelet
 RELEASED_SRC  := .tools/source-$(RELEASED)
 RELEASED_BIN  := .tools/dbtbox-$(RELEASED)
 RUFF_CONFIG   := --config images/worker/pyproject.toml
@@ -26,10 +29,10 @@ export DO_NOT_TRACK := 1
 unexport PYTHONDONTWRITEBYTECODE
 export PYTHONPYCACHEPREFIX := $(CURDIR)/.tools/pycache
 
-.PHONY: help setup build test test-go test-worker test-partial test-review test-metrics test-corpus test-profiles test-matrix test-gvisor test-podman test-adapters test-plain lint lint-api record-release demo docs bench soak conformance install dist lock public-projects
+.PHONY: help setup build test test-go test-worker test-partial test-review test-metrics test-corpus test-profiles test-matrix test-gvisor test-podman test-adapters test-plain test-kubernetes bench-kubernetes server-image lint lint-api record-release demo docs bench soak conformance install dist lock public-projects
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
 
 setup: build ## Leave a running engine, the job image and bin/dbtbox
 	@images/setup/engine.sh
@@ -101,6 +104,16 @@ test-adapters: setup ## Test the Snowflake, BigQuery, Databricks, Redshift and T
 test-plain: setup .tools/venv/installed ## Test what needs an image of its own, and compare more with plain dbt; RUN=regexp picks some
 	go test -tags plain -run '$(or $(RUN),TestPlain)' -count 1 -timeout 0 ./test/e2e
 
+ON_CLUSTER = PATH="$(CURDIR)/$(dir $(KUBERNETES)):$$PATH" test/kubernetes/cluster.sh
+
+# The tests of other engines that need no DuckDB file, and then those that only a cluster can have.
+CLUSTER_TESTS := TestContract|OnPostgres|ToPostgres|TheConnector|TestAJobsQueryAndConnectionsEndWithIt|TestALimitEndsAJobWithItsName
+CLUSTER_TESTS := $(CLUSTER_TESTS)|TestCtrlC|TestAnMCPClientEndsAJob|TestAServerFollowsTheLink|TestCluster
+
+test-kubernetes: setup $(KUBERNETES) ## Test pods and the chart on a private cluster; RUN=regexp picks some, GIT_SYNC=path is the real one
+	$(ON_CLUSTER) test/kubernetes/in-pods.sh \
+		go test -tags kubernetes,$(TAGS) -race -p 1 -count 1 -timeout 0 $(E2E_FLAGS) -run '$(or $(RUN),$(CLUSTER_TESTS))' ./runner/internal/box ./test/e2e
+
 lint: lint-api $(GOLANGCI_LINT) .tools/venv/installed ## Check the Go and Python sources
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
@@ -135,6 +148,9 @@ bench: setup $(foreach name,Compare LargeDatabase,$(call if-benched,$(name),.too
 	go test ./test/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 -args \
 		-out "$(CURDIR)/.tools/bench" -released "$(CURDIR)/$(RELEASED_BIN)" -public "$(PUBLIC)" $(BENCH_FLAGS)
 
+bench-kubernetes: setup $(KUBERNETES) ## Measure jobs in pods beside jobs on Docker, and what a job costs the server
+	$(ON_CLUSTER) go test -tags kubernetes ./test/bench -run '^$$' -bench Kubernetes -benchtime 1x -timeout 0 -args $(BENCH_FLAGS)
+
 soak: setup ## Load a server with 50 clients and 1,000 jobs, while containers and a private engine are killed
 	go test ./test/soak -run TestSoak -count 1 -v -timeout 0 -args -full
 
@@ -144,6 +160,12 @@ conformance: setup ## Drive both transports with the official TypeScript SDK and
 install: build ## Install dbtbox in PREFIX/bin (under DESTDIR, if set)
 	install -d "$(DESTDIR)$(PREFIX)/bin"
 	install -m 755 bin/dbtbox "$(DESTDIR)$(PREFIX)/bin/dbtbox"
+
+SERVER_IMAGE ?= dbtbox
+
+server-image: ## Build the image of dbtbox itself, as SERVER_IMAGE; BASE=image replaces its base
+	CGO_ENABLED=0 GOOS=linux go build -o bin/linux/dbtbox ./cmd/dbtbox
+	docker build --file deploy/Dockerfile --tag "$(SERVER_IMAGE)" $(if $(BASE),--build-arg BASE="$(BASE)") bin/linux
 
 # A commit with no tag gets a snapshot's version.
 dist: $(GORELEASER) ## Put archives for Linux and macOS, .deb packages and checksums in dist/
@@ -169,6 +191,11 @@ $(GOLANGCI_LINT):
 
 $(GORELEASER):
 	$(call go-tool,$(GORELEASER_VERSION),github.com/goreleaser/goreleaser/v2)
+
+$(KUBERNETES):
+	@command -v micromamba >/dev/null || { echo "The test cluster's programs come from conda-forge: install micromamba." >&2; exit 1; }
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$(dir $(@D))" --channel conda-forge etcd kubernetes-helm=$(HELM_VERSION) \
+		$(addsuffix =$(KUBERNETES_VERSION),kubernetes-server kubernetes-node kubernetes-client)
 
 $(APIDIFF):
 	GOBIN="$(CURDIR)/$(@D)" go install golang.org/x/exp/cmd/apidiff@v$(APIDIFF_VERSION)

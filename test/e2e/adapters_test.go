@@ -5,8 +5,11 @@ package e2e
 import (
 	"fmt"
 	"net"
+	"os"
 	"strings"
 	"testing"
+
+	"github.com/dbtbox/dbtbox/test/internal/harness"
 )
 
 // These tests run the real adapters, each in an image that its first job builds. Every warehouse
@@ -24,6 +27,9 @@ func newRemoteProject(t *testing.T, targets ...string) *project {
 		"models/schema.yml": "models: [{name: orders, description: One row for each sale., columns: [{name: id, data_tests: [unique]}]}]",
 	})
 	p.Write(p.Home+"/.dbt/profiles.yml", "shop:\n  target: dev\n  outputs:\n    "+strings.Join(targets, "\n    "))
+	if os.Getenv("DBTBOX_ENGINE_KIND") == "kubernetes" { // a cluster builds no image
+		harness.Load(t, strings.Fields(p.MustRun(p.Command("image", "build")))...)
+	}
 	return p
 }
 

@@ -69,7 +69,7 @@ func TestAnMCPClientEndsAJobByCancellingOrLeaving(t *testing.T) {
 	c.AwaitLog("job has its container", 1)
 	cancel()
 	c.AwaitLog("status=cancelled", 1)
-	harness.Eventually(t, "the container is gone", func() bool { return len(p.Containers()) == 0 })
+	harness.Eventually(t, "the container is gone", func() bool { return len(p.Containers())+len(p.Pods()) == 0 })
 
 	go c.CallTool(t.Context(), call) //nolint:errcheck // it is abandoned
 	c.AwaitLog("job has its container", 2)

@@ -155,6 +155,7 @@ func checkContainmentOnPostgres(t *testing.T, p *project, db *pgtest.DB, says co
 			said.Write(data)
 		}
 	}
+	said.WriteString(p.KeptByTheCluster())
 	p.Must(filepath.WalkDir(p.State, func(path string, _ fs.DirEntry, _ error) error {
 		data, _ := os.ReadFile(path) // it may be a folder, or gone
 		said.Write(data)

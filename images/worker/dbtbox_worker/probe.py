@@ -17,27 +17,33 @@ from pathlib import Path
 
 
 def network(listener: str) -> bool:
-    """Whether a listener can't be reached, or given none, no interface but loopback has a route."""
-    if listener:
-        return not _reaches(listener)
-    # Some kernels add idle tunnel devices.
+    """Whether there is no way out, and none to the listener if one is given."""
+    if not listener:
+        return _has_only_loopback()
+    host, _, port = listener.rpartition(":")
+    with suppress(OSError), socket.create_connection((host.strip("[]"), int(port)), 1):
+        return False
+    # A policy may have stopped that, and dbtbox's own wall must hold without one.
+    return _gets_only_loopback_sockets() or _has_only_loopback()
+
+
+def _has_only_loopback() -> bool:
+    """Whether no other interface has a route. Some kernels add idle tunnel devices."""
     if all(name == "lo" for _, name in socket.if_nameindex()):
         return True
     routes = Path("/proc/net/route").read_text().splitlines()[1:]
     return all(route.split()[0] == "lo" for route in routes)
 
 
-def _reaches(listener: str) -> bool:
-    """Try a connection, and the sockets that need none, which no policy could be seen to stop."""
-    host, _, port = listener.rpartition(":")
-    with suppress(OSError), socket.create_connection((host.strip("[]"), int(port)), 1):
-        return True
-    for family, kind in ((socket.AF_INET, socket.SOCK_DGRAM), (socket.AF_INET6, socket.SOCK_STREAM)):
+def _gets_only_loopback_sockets() -> bool:
+    for family, kind in (
+        (socket.AF_INET, socket.SOCK_DGRAM),
+        (socket.AF_INET6, socket.SOCK_STREAM),
+    ):
         with suppress(OSError), socket.socket(family, kind):
-            return True
-    with suppress(OSError), socket.socket() as tcp:
-        return tcp.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16) != b"lo\0"
-    return False
+            return False
+    with socket.socket() as tcp:
+        return tcp.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16) == b"lo\0"
 
 
 def token(_: str) -> bool:

@@ -11,7 +11,7 @@ import (
 )
 
 // inherited begin the variables that aim a suite at an engine and an image, or that an image's build needs.
-var inherited = []string{"PATH=", "DOCKER_", "DBTBOX_ENGINE_", "DBTBOX_IMAGE_", "PIP_", "SSL_CERT_FILE=", "REQUESTS_CA_BUNDLE="}
+var inherited = []string{"PATH=", "DOCKER_", "KUBECONFIG=", "DBTBOX_ENGINE_", "DBTBOX_IMAGE_", "PIP_", "SSL_CERT_FILE=", "REQUESTS_CA_BUNDLE="}
 
 // Program returns any program, to be run in the project as its operator.
 func (p *Project) Program(path string, args ...string) *exec.Cmd {

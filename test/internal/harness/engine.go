@@ -42,7 +42,7 @@ func (p *Project) Containers() []container.Summary {
 func (p *Project) MustHaveNothingLeft() {
 	p.tb.Helper()
 	owners, err := os.ReadDir(filepath.Join(p.State, "owners"))
-	if left := p.Containers(); err != nil || len(left)+len(owners) > 0 {
-		p.tb.Errorf("%d containers and %d folders are left (%v)", len(left), len(owners), err)
+	if left := len(p.Containers()) + len(p.Pods()); err != nil || left+len(owners) > 0 {
+		p.tb.Errorf("%d containers and %d folders are left (%v)", left, len(owners), err)
 	}
 }

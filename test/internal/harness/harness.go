@@ -75,7 +75,8 @@ var underTest = sync.OnceValues(func() (product, error) {
 	if err != nil {
 		return product{}, fmt.Errorf("this suite needs an engine and the job image; run `make setup`: %w\n%s", err, &log)
 	}
-	return product{binary, strings.TrimSpace(string(tag))}, nil
+	image := strings.TrimSpace(string(tag))
+	return product{binary, image}, load(image)
 })
 
 // Image returns the tag of the job image of the dbtbox under test.

@@ -39,5 +39,6 @@ func (p *Project) AddPgkin() {
 	image := config.Image{DBTVersion: os.Getenv("DBTBOX_IMAGE_DBT_VERSION")}
 	_, err = p.Engine.ContainerCommit(ctx, made.ID, container.CommitOptions{Reference: image.Recipe("pgkin").Tag()})
 	p.Must(err)
+	Load(p.tb, image.Recipe("pgkin").Tag())
 	pgkinImage.built = true
 }

@@ -7,9 +7,10 @@ import os
 import resource
 import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 
-from dbtbox_worker.pod import GREETING, meeting, seccomp
+from dbtbox_worker.pod import GREETING, meeting, namespace, seccomp
 
 _LISTENING = "0A"
 
@@ -25,19 +26,32 @@ def main(processes: str, *program: str) -> None:
     if ports := _listening_ports():
         sys.exit(f"another program, such as a service mesh's proxy, listens in the pod on {ports}")
     # A pod's spec has no such limit. This one counts by user, and each job has its own.
-    resource.setrlimit(resource.RLIMIT_NPROC, (int(processes), int(processes)))
-    try:
-        requests = seccomp.confine()
-    except OSError as exc:
-        sys.exit(f"the network can't be shut out: seccomp's notifications fail ({exc})")
-    socket.send_fds(keeper, [GREETING], [requests])
-    os.close(requests)
+    with suppress(ValueError):  # the node's own limit is lower
+        resource.setrlimit(resource.RLIMIT_NPROC, (int(processes), int(processes)))
+    requests = _confine()
+    socket.send_fds(keeper, [GREETING], requests)
+    for fd in requests:
+        os.close(fd)
     if not keeper.recv(1):  # the keeper greets the host before the program may write
         sys.exit(1)
 
     keeper.set_inheritable(True)  # it closes with the container, which is how `stream` knows
     program = program or (sys.executable, "-I", "-m", "dbtbox_worker")
     os.execv(program[0], program)
+
+
+def _confine() -> list[int]:
+    """Shut the network out, or exit. Return the descriptor of requests for sockets, if any."""
+    try:
+        return [seccomp.confine()]
+    except OSError as first:
+        try:
+            namespace.confine()
+        except OSError as second:
+            sys.exit(
+                f"the network can't be shut out by seccomp ({first}) or a namespace ({second})"
+            )
+        return []
 
 
 def _listening_ports() -> list[int]:

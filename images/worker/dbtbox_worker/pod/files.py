@@ -8,6 +8,7 @@ import socket
 import stat
 import struct
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -29,8 +30,10 @@ class Keeper:
 
     def serve(self) -> None:
         """Return when the host's stream closes. Any failure ends the pod."""
+        changes: dict[int, Callable[[bytes], None]]
+        questions: dict[int, Callable[[bytes], bytes]]
         changes = {CREATE: self._create, REMOVE: _remove, FOLDER: _make_writable}
-        questions = {SYNC: bytes, COLLECT: self._collect, LISTEN: self._listen, DIAL: _dial}
+        questions = {SYNC: _sync, COLLECT: self._collect, LISTEN: self._listen, DIAL: _dial}
         with suppress(EOFError):
             while True:
                 kind, payload = self._receive()
@@ -96,6 +99,10 @@ def _remove(path: bytes) -> None:
 def _make_writable(folder: bytes) -> None:
     os.makedirs(folder)
     os.chmod(folder, 0o777)
+
+
+def _sync(_: bytes) -> bytes:
+    return b""
 
 
 def _dial(address: bytes) -> bytes:

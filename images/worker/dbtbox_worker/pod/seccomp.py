@@ -9,8 +9,10 @@ import ctypes
 import errno
 import fcntl
 import os
+import re
 import socket
 import struct
+import sys
 from contextlib import suppress
 
 # For each machine: its AUDIT_ARCH, and the numbers of socket, socketpair and seccomp.
@@ -76,7 +78,13 @@ def _when(value: int, then: _Code, test: int = _IF_EQUAL) -> _Code:
     return [_op(test, value, len(then)), *then]
 
 
-def loopback_socket(kind: int) -> socket.socket:
+def check() -> None:
+    """Fail now, and not in a job, if `answer` can't work. It needs Linux 5.9."""
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (5, 9):
+        sys.exit(f"the node has Linux {os.uname().release}, and a job's pod needs 5.9")
+
+
+def _loopback_socket(kind: int) -> socket.socket:
     """Return a TCP socket that sends and receives on the loopback device alone."""
     made = socket.socket(socket.AF_INET, socket.SOCK_STREAM | kind & socket.SOCK_NONBLOCK)
     made.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
@@ -90,7 +98,7 @@ def answer(requests: int) -> None:
         fcntl.ioctl(requests, _RECEIVE, notification)
         call, _, _, _, _, _, _, kind, *_ = _NOTIFICATION.unpack(notification)
         try:
-            with loopback_socket(kind) as made:
+            with _loopback_socket(kind) as made:
                 addition = _ADDITION.pack(call, 0, made.fileno(), 0, kind & socket.SOCK_CLOEXEC)
                 result, error = fcntl.ioctl(requests, _ADD_FD, bytearray(addition)), 0
         except OSError as exc:

@@ -1,4 +1,4 @@
-"""Hands its own input and output to the job's container, and then makes that container's sockets."""
+"""Hands its own input and output to the job's container, and then makes the job's sockets."""
 
 import os
 import select
@@ -10,20 +10,20 @@ from dbtbox_worker.pod import GREETING, meeting, seccomp
 
 def main() -> None:
     """Return when the job's container has ended, which ends the host's stream."""
-    seccomp.loopback_socket(socket.SOCK_STREAM).close()  # fail now, and not in a job
     job = meeting.call("job")
     socket.send_fds(job, [GREETING], [0, 1, 2])
-    _, fds, _, _ = socket.recv_fds(job, 1, 1)
-    if not fds:
+    confined, requests, _, _ = socket.recv_fds(job, 1, 1)
+    if not confined:
         sys.exit(1)  # the job's container has said why
+    poll = select.poll()
+    poll.register(job, select.POLLIN)
+    for fd in requests:
+        seccomp.check()
+        poll.register(fd, select.POLLIN)
     os.write(1, GREETING)
     job.send(GREETING)
-
-    poll = select.poll()
-    poll.register(job, 0)
-    poll.register(fds[0], select.POLLIN)
-    while all(event == select.POLLIN for _, event in poll.poll()):
-        seccomp.answer(fds[0])
+    while poll.poll() == [(fd, select.POLLIN) for fd in requests]:
+        seccomp.answer(requests[0])
 
 
 if __name__ == "__main__":
