@@ -36,7 +36,7 @@ type fakeLane struct {
 	goals   int // handed out and not released
 	tidied  int
 
-	lookTakes             time.Duration
+	startTakes, lookTakes time.Duration
 	looks                 int
 	preparing, mostAtOnce int
 }
@@ -48,6 +48,7 @@ func (l *fakeLane) with(change func()) {
 }
 
 func (l *fakeLane) Start(context.Context) (m *member, err error) {
+	time.Sleep(l.startTakes)
 	l.with(func() {
 		if l.tries++; l.broken {
 			err = errors.New("no engine")

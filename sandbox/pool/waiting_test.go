@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -76,6 +77,20 @@ func TestAClaimDoesNotWaitLongForAnotherGoal(t *testing.T) {
 		time.Sleep(time.Second)
 		began := time.Now()
 		if _, ok := p.Claim(t.Context(), lane, "mended"); ok || time.Since(began) != grace {
+			t.Errorf("claimed = %v, after %v", ok, time.Since(began))
+		}
+	})
+}
+
+func TestAClaimWaitsForOnlyOneFailedStart(t *testing.T) {
+	inPool(t, Options{Size: 3, Memory: 8 << 30, Idle: time.Hour}, func(t *testing.T, p *Pool[*member], lane *fakeLane) {
+		lane.broken, lane.startTakes = true, 15*time.Second
+		p.Wake(lane)
+		time.Sleep(time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		began := time.Now()
+		if _, ok := p.Claim(ctx, lane, "first"); ok || time.Since(began) > lane.startTakes {
 			t.Errorf("claimed = %v, after %v", ok, time.Since(began))
 		}
 	})
