@@ -3,8 +3,6 @@
 package bench
 
 import (
-	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -58,12 +56,4 @@ func (s *server) underLoad() (jobs int, took, cpu time.Duration) {
 	})
 	s.rest()
 	return clients * each, took, s.cpuTime() - before
-}
-
-func (s *server) cpuTime() time.Duration {
-	const tick = 10 * time.Millisecond // USER_HZ
-	var user, system time.Duration
-	_, err := fmt.Sscan(strings.Join(strings.Fields(s.c.Read(fmt.Sprintf("/proc/%d/stat", s.PID)))[13:15], " "), &user, &system)
-	s.c.Must(err)
-	return (user + system) * tick
 }
