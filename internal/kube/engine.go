@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	core "k8s.io/api/core/v1"
@@ -32,6 +33,9 @@ const requestTimeout = 15 * time.Second
 
 // Variables are those of the environment that choose a cluster.
 var Variables = []string{clientcmd.RecommendedConfigPathEnvVar}
+
+// silenceClient discards client-go's log, which reports the end of every stream as an error.
+var silenceClient = sync.OnceFunc(func() { klog.SetSlogLogger(slog.New(slog.DiscardHandler)) })
 
 // Options are the operator's say in pods.
 type Options struct {
@@ -57,8 +61,7 @@ type Engine struct {
 // Connect returns a client for the cluster that kubectl would use, or else the one that we run in.
 // It succeeds while the cluster is down.
 func Connect(opts Options) (*Engine, error) {
-	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // it reports the end of every stream as an error
-
+	silenceClient()
 	chosen := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{})
 	config, err := chosen.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {

@@ -98,6 +98,7 @@ func TestClusterAServerOutlastsAQuotaAnEvictionAndALackOfMemory(t *testing.T) {
 
 func TestClusterAServerOutlastsARestartOfTheAPIServer(t *testing.T) {
 	p := tiny(t, ":memory:", "select 1")
+	p.Env = append(p.Env, "DBTBOX_POOL_SIZE=1", "DBTBOX_POOL_MAX_SIZE=1")
 	c := p.serve("--log-level", "debug")
 	c.call(t, "dbt_ls", nil).mustSucceed()
 	c.interrupt(t, func(string) { harness.APIServer(t, "stop") }).mustFail("unavailable", "API server", "Try again")

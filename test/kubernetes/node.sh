@@ -58,6 +58,7 @@ sandbox_image = "dbtbox-test-pause:1"
 bin_dir = "/usr/lib/cni"
 conf_dir = "$work/cni"
 TOML
+# With no cgroups of its own for pods, the kubelet now and then crashes in its code for resizing them.
 cat >kubelet.json <<JSON
 {
   "kind": "KubeletConfiguration",
@@ -68,6 +69,7 @@ cat >kubelet.json <<JSON
   "enforceNodeAllocatable": [],
   "evictionHard": {"memory.available": "1Mi"},
   "failSwapOn": false,
+  "featureGates": {"InPlacePodVerticalScaling": false},
   "imageGCHighThresholdPercent": 100,
   "makeIPTablesUtilChains": false,
   "resolvConf": "",
