@@ -22,7 +22,7 @@ mount --make-rshared /
 
 # With no kube-proxy, the API server answers at its Service's address by having that address.
 ip link set lo up
-ip link add pods type bridge
+ip link add pods address 02:00:00:00:00:01 type bridge # or it would take a pod's, and change as pods come and go
 ip address add "$node/24" dev pods
 ip address add "$api_service/32" dev pods
 ip link set pods up
