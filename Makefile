@@ -107,7 +107,7 @@ test-plain: setup .tools/venv/installed ## Test what needs an image of its own, 
 ON_CLUSTER = PATH="$(CURDIR)/$(dir $(KUBERNETES)):$$PATH" test/kubernetes/cluster.sh
 
 # The tests of other engines that need no DuckDB file, and then those that only a cluster can have.
-CLUSTER_TESTS := TestContract|OnPostgres|ToPostgres|TheConnector|TestAJobsQueryAndConnectionsEndWithIt|TestALimitEndsAJobWithItsName
+CLUSTER_TESTS := TestContract|OnPostgres|ToPostgres|Connector|TestAJobsQueryAndConnectionsEndWithIt|TestALimitEndsAJobWithItsName
 CLUSTER_TESTS := $(CLUSTER_TESTS)|TestCtrlC|TestAnMCPClientEndsAJob|TestAServerFollowsTheLink|TestCluster
 
 test-kubernetes: setup $(KUBERNETES) ## Test pods and the chart on a private cluster; RUN=regexp picks some, GIT_SYNC=path is the real one

@@ -99,9 +99,7 @@ func (b *browser) logInLate(t *testing.T, agent *client) {
 // killContainers ends a server's connector, and returns once another has answered.
 func (p *project) killContainers(t *testing.T, agent *client) {
 	t.Helper()
-	for _, c := range p.Containers() {
-		_ = p.Engine.ContainerKill(t.Context(), c.ID, "KILL") // some are on their way out
-	}
+	p.KillContainers()
 	var last result
 	for range 3 { // the first may be given to the connector that has just ended
 		if last = agent.call(t, "dbt_show", args{"sql": "select 1"}); last.Status == "succeeded" {

@@ -43,16 +43,11 @@ type holder struct {
 
 // containersHolding searches the memory, environment and scratch files of each running container.
 func (p *project) containersHolding(text string) (holders []holder) {
-	for _, box := range p.Containers() {
-		top, err := p.Engine.ContainerTop(p.t.Context(), box.ID, []string{"-o", "pid"})
-		if err != nil {
-			continue // it is starting, or on its way out
-		}
-		for _, row := range top.Processes {
-			process := "/proc/" + row[0]
+	for id, processes := range p.Processes() {
+		for _, process := range processes {
 			if memoryHolds(process, text) || filesHold(process+"/root/tmp", text) {
 				_, err := os.Stat(process + "/root/box/work/project/dbt_project.yml")
-				holders = append(holders, holder{box.ID, err == nil})
+				holders = append(holders, holder{id, err == nil})
 				break
 			}
 		}

@@ -79,9 +79,7 @@ func TestAdapterSnowflakeThroughTheConnector(t *testing.T) {
 	s.answerWith(`{"success": false, "code": "390111", "message": "Session no longer exists."}`,
 		func(r *http.Request, q snowflakeRequest) bool { return marked(r, q) && !expired.Swap(true) })
 	show("select 'marked'").mustSucceed()
-	for _, c := range p.Containers() {
-		_ = p.Engine.ContainerKill(t.Context(), c.ID, "KILL") // some are on their way out
-	}
+	p.KillContainers()
 	harness.Eventually(t, "a new connector answers", func() bool { return show("select 1").Status == "succeeded" })
 	if _, logins := s.seen(); logins != 2 {
 		t.Errorf("%d logins, want one for the session and one for the connector", logins)

@@ -60,7 +60,24 @@ func Kubectl(tb testing.TB, stdin string, args ...string) string {
 // A Pod is what tests need of one.
 type Pod struct {
 	Metadata struct{ Name, Namespace string }
-	Status   struct{ Phase string }
+	Status   struct {
+		Phase             string
+		ContainerStatuses []struct{ ContainerID string }
+	}
+}
+
+// processes returns the folders in /proc of all that runs in the pod, whose node is this machine.
+func (pod Pod) processes() (found []string) {
+	all, _ := filepath.Glob("/proc/[0-9]*") // the pattern is valid
+	for _, process := range all {
+		groups, _ := os.ReadFile(process + "/cgroup") // it may have ended
+		for _, c := range pod.Status.ContainerStatuses {
+			if _, id, started := strings.Cut(c.ContainerID, "://"); started && strings.Contains(string(groups), id) {
+				found = append(found, process)
+			}
+		}
+	}
+	return found
 }
 
 // Pods lists, in any state, the pods of the project's state folder. With no cluster there are none.

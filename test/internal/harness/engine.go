@@ -38,6 +38,33 @@ func (p *Project) Containers() []container.Summary {
 	return found
 }
 
+// Processes returns the folders in /proc of all that runs in each of the project's containers and pods.
+func (p *Project) Processes() map[string][]string {
+	p.tb.Helper()
+	found := map[string][]string{}
+	for _, c := range p.Containers() {
+		top, _ := p.Engine.ContainerTop(p.tb.Context(), c.ID, []string{"-o", "pid"}) // it may be starting, or on its way out
+		for _, row := range top.Processes {
+			found[c.ID] = append(found[c.ID], "/proc/"+row[0])
+		}
+	}
+	for _, pod := range p.Pods() {
+		found[pod.Metadata.Name] = pod.processes()
+	}
+	return found
+}
+
+// KillContainers ends each of the project's containers and pods at once.
+func (p *Project) KillContainers() {
+	p.tb.Helper()
+	for _, c := range p.Containers() {
+		_ = p.Engine.ContainerKill(p.tb.Context(), c.ID, "KILL") // some are on their way out
+	}
+	for _, pod := range p.Pods() {
+		Kubectl(p.tb, "", "delete", "pod", "--force", "--ignore-not-found", "--namespace", pod.Metadata.Namespace, pod.Metadata.Name)
+	}
+}
+
 // MustHaveNothingLeft checks that the operator's processes left no container and no folder.
 func (p *Project) MustHaveNothingLeft() {
 	p.tb.Helper()
