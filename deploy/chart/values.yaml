@@ -9,6 +9,12 @@ replicas: 1
 resources:
   requests: {cpu: 250m, memory: 256Mi}
   limits: {memory: 1Gi}
+# These are for the server's pod. A RuntimeClass places the jobs.
+nodeSelector: {}
+tolerations: []
+podAnnotations: {}
+# For a cloud's workload identity.
+serviceAccountAnnotations: {}
 
 jobs:
   # What `dbtbox image build --tag` printed.
@@ -26,12 +32,16 @@ secrets:
 project:
   repo: ""
   ref: HEAD
+  # The checkout's folder. Calls, tokens and records know the project by this, or by the last part of path.
+  name: project
+  # How many commits to fetch, for comparisons with earlier ones. 0 is all.
+  depth: 0
   # The folder of dbt_project.yml in the repository.
   path: .
   period: 10s
   # Run `dbtbox deps` for each commit.
   deps: true
-  # A Secret with git-sync's variables, such as GITSYNC_USERNAME and GITSYNC_PASSWORD.
+  # A Secret with git-sync's variables for a login over HTTPS, such as GITSYNC_USERNAME and GITSYNC_PASSWORD.
   secret: ""
   image: registry.k8s.io/git-sync/git-sync:v4.7.1
 
@@ -40,5 +50,6 @@ records:
   size: 5Gi
   storageClass: ""
 
-# Any other settings, as in dbtbox's configuration file.
+# Settings, as in dbtbox's configuration file. The chart itself sets project_dir, profiles_dir,
+# image.name, engine.kind, engine.namespace and engine.service_account.
 config: {}

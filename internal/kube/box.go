@@ -87,7 +87,7 @@ func (b *box) inquest() sandbox.Exit {
 	}
 	if said := b.files.stderr.String(); said != "" {
 		return sandbox.Exit{Code: -1, Cause: &remote.Error{
-			Message: "The job's files could not be written in its pod.", Passing: true, Fix: "The operator can see whether the node's disk is full.", Cause: errors.New(said),
+			Message: "The job's files could not be written or read in its pod.", Passing: true, Fix: "The operator's log has the cause, such as a full disk or a file that only its owner may read.", Cause: errors.New(said),
 		}}
 	}
 	return sandbox.Exit{Code: -1, Cause: &remote.Error{

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"maps"
@@ -35,6 +36,9 @@ const (
 	// The kubelet mounts a file that a container may write, and copies it to the pod's status. In the
 	// job image, only root may enter this folder.
 	terminationMessage = "/opt/dbtbox/closed/message"
+
+	// Without this annotation, a pod that only waits would keep an autoscaler from removing its node.
+	safeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 )
 
 var keeperRequests, keeperLimits = amounts(0.01, 32<<20), amounts(1, 256<<20)
@@ -79,7 +83,7 @@ func translate(spec sandbox.Spec, opts Options) (*core.Pod, error) {
 	}
 
 	pod := &core.Pod{
-		ObjectMeta: meta.ObjectMeta{Name: "dbtbox-" + strings.ToLower(rand.Text()[:16]), Labels: enginekit.Labels(spec.Owner), Annotations: noMesh},
+		ObjectMeta: meta.ObjectMeta{Name: "dbtbox-" + strings.ToLower(rand.Text()[:16]), Labels: enginekit.Labels(spec.Owner), Annotations: maps.Clone(noMesh)},
 		Spec: core.PodSpec{
 			Containers:                    []core.Container{job, keeper},
 			Volumes:                       volumes,
@@ -96,6 +100,9 @@ func translate(spec sandbox.Spec, opts Options) (*core.Pod, error) {
 		},
 	}
 	maps.Copy(pod.Labels, noMesh)
+	if !slices.ContainsFunc(spec.Mounts, func(m sandbox.Mount) bool { return m.Writable }) {
+		pod.Annotations[safeToEvict] = "true"
+	}
 	if spec.Runtime != "" {
 		pod.Spec.RuntimeClassName = &spec.Runtime
 	}
@@ -103,8 +110,12 @@ func translate(spec sandbox.Spec, opts Options) (*core.Pod, error) {
 }
 
 func container(name, image string, user int64) core.Container {
+	pull := core.PullIfNotPresent
+	if !strings.Contains(image, "/") {
+		pull = core.PullNever // the node would ask a public registry for someone else's image
+	}
 	return core.Container{
-		Name: name, Image: image, ImagePullPolicy: core.PullIfNotPresent, WorkingDir: "/", TerminationMessagePath: terminationMessage,
+		Name: name, Image: image, ImagePullPolicy: pull, WorkingDir: "/", TerminationMessagePath: terminationMessage,
 		SecurityContext: &core.SecurityContext{
 			RunAsUser: &user, RunAsGroup: &user, RunAsNonRoot: new(true),
 			ReadOnlyRootFilesystem:   new(true),
@@ -146,9 +157,21 @@ func alteration(sent, admitted *core.PodSpec) string {
 			return "variables from a Secret or a ConfigMap"
 		case !same(is.VolumeMounts, was.VolumeMounts):
 			return "other mounts"
-		case !same(is.Command, was.Command) || len(is.Args) > 0 || is.Lifecycle != nil:
+		case !same(is.Command, was.Command) || len(is.Args) > 0 || is.Lifecycle != nil || cmp.Or(is.StartupProbe, is.LivenessProbe, is.ReadinessProbe) != nil:
 			return "another command"
+		case !asStrict(is.SecurityContext, was.SecurityContext):
+			return "another user or more privileges"
 		}
 	}
 	return ""
+}
+
+// asStrict allows for clusters that add labels, or name capabilities to drop beside ALL.
+func asStrict(is, was *core.SecurityContext) bool {
+	if is == nil || is.Capabilities == nil || !slices.Contains(is.Capabilities.Drop, "ALL") {
+		return false
+	}
+	is = is.DeepCopy()
+	is.SELinuxOptions, is.AppArmorProfile, is.Capabilities.Drop = nil, nil, was.Capabilities.Drop
+	return equality.Semantic.DeepEqual(is, was)
 }

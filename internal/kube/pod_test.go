@@ -15,7 +15,7 @@ import (
 func aPod(t *testing.T) *core.Pod {
 	t.Helper()
 	pod, err := translate(sandbox.Spec{
-		Image: "job:1", Runtime: "kata", Life: time.Minute, Owner: sandbox.Owner{Realm: "r", ID: "o"},
+		Image: "team/job:1", Runtime: "kata", Life: time.Minute, Owner: sandbox.Owner{Realm: "r", ID: "o"},
 		Mounts: []sandbox.Mount{{Target: "/box"}, {Target: "/out", Writable: true}},
 		Limits: sandbox.Limits{Memory: 128 << 20, Scratch: 1 << 20, CPUs: 2, Processes: 9},
 	}, Options{ServiceAccount: "puller", RequestCPUs: 0.1, RequestMemory: 256 << 20})
@@ -27,7 +27,7 @@ func aPod(t *testing.T) *core.Pod {
 
 const wholePod = `
 containers:
-  - <<: &shared {image: "job:1", imagePullPolicy: IfNotPresent, workingDir: /, terminationMessagePath: /opt/dbtbox/closed/message}
+  - <<: &shared {image: "team/job:1", imagePullPolicy: IfNotPresent, workingDir: /, terminationMessagePath: /opt/dbtbox/closed/message}
     name: job
     command: [/opt/dbtbox/bin/python, -I, -m, dbtbox_worker.pod.entry, "9"]
     resources: {requests: {cpu: 100m, memory: 128Mi}, limits: {cpu: "2", memory: 128Mi}}
@@ -82,6 +82,16 @@ func TestAPodIsExactlyThis(t *testing.T) {
 	}
 }
 
+func TestOnlyAPodThatWritesNothingIsSafeToEvictAndNoBareNameIsPulled(t *testing.T) {
+	pod, err := translate(sandbox.Spec{Image: "job:1", Mounts: []sandbox.Mount{{Target: "/box"}}}, Options{})
+	if err != nil || pod.Annotations[safeToEvict] != "true" || pod.Spec.Containers[0].ImagePullPolicy != core.PullNever {
+		t.Errorf("got %v, %v", pod, err)
+	}
+	if annotations := aPod(t).Annotations; annotations[safeToEvict] != "" {
+		t.Errorf("a build has %v", annotations)
+	}
+}
+
 func TestAnAdmissionThatOpensAPodIsNoticed(t *testing.T) {
 	secret := &core.EnvVarSource{SecretKeyRef: &core.SecretKeySelector{}}
 	for _, tc := range []struct {
@@ -93,6 +103,15 @@ func TestAnAdmissionThatOpensAPodIsNoticed(t *testing.T) {
 		{func(s *core.PodSpec) { s.Containers = append(s.Containers, core.Container{}) }, "another container"},
 		{func(s *core.PodSpec) { s.InitContainers = []core.Container{{}} }, "another container"},
 		{func(s *core.PodSpec) { s.Volumes = append(s.Volumes, core.Volume{Name: "token"}) }, "other volumes"},
+		{func(s *core.PodSpec) {
+			s.Containers[0].SecurityContext.Capabilities.Drop = []core.Capability{"ALL", "NET_RAW"}
+			s.Containers[0].SecurityContext.SELinuxOptions = &core.SELinuxOptions{Level: "s0:c1"}
+		}, ""},
+		{func(s *core.PodSpec) { s.Containers[0].SecurityContext.Capabilities.Add = []core.Capability{"NET_RAW"} }, "another user or more privileges"},
+		{func(s *core.PodSpec) { s.Containers[0].SecurityContext.Capabilities.Drop = nil }, "another user or more privileges"},
+		{func(s *core.PodSpec) { s.Containers[0].SecurityContext.RunAsUser = new(int64(1000)) }, "another user or more privileges"},
+		{func(s *core.PodSpec) { s.Containers[1].SecurityContext = nil }, "another user or more privileges"},
+		{func(s *core.PodSpec) { s.Containers[0].LivenessProbe = &core.Probe{} }, "another command"},
 		{func(s *core.PodSpec) { s.HostNetwork = true }, "a shared namespace"},
 		{func(s *core.PodSpec) { s.ShareProcessNamespace = new(true) }, "a shared namespace"},
 		{func(s *core.PodSpec) { s.Containers[0].VolumeMounts[1].ReadOnly = false }, "other mounts"},

@@ -68,14 +68,17 @@ func TestClusterTheChartServesEachCommit(t *testing.T) {
 	})
 
 	p.Write("../values.yaml", fmt.Sprintf(`{image: %q, jobs: {image: %q, namespace: %s-jobs}, pullSecrets: [pull], config: {pool: {size: 1}},
-  project: {repo: "git://%s/project", path: shop, period: 1s, image: %q}}`, server, job, namespace, gitHost, gitSync))
+  nodeSelector: {kubernetes.io/os: linux}, tolerations: [{key: tolerated}], podAnnotations: {of-pod: a}, serviceAccountAnnotations: {of-account: b},
+  project: {repo: "git://%s/project", name: analytics, path: shop, period: 1s, image: %q}}`, server, job, namespace, gitHost, gitSync))
 	helm := func(args ...string) harness.Outcome {
 		cmd := p.Program("helm", append(args, harness.InRepository("deploy/chart"), "--namespace", namespace, "--values", "../values.yaml")...)
 		cmd.Env = append(cmd.Env, "HOME="+t.TempDir())
 		return p.Run(cmd)
 	}
-	if out := helm("template", "dbtbox", "--set", "jobs.namespace="+namespace); out.Exit == 0 {
-		t.Error("jobs may share the namespace of the Secrets")
+	for _, value := range []string{"jobs.namespace=" + namespace, "project.branch=dev", "project.name=a b", "config.engine.kind=docker"} {
+		if out := helm("template", "dbtbox", "--set", value); out.Exit == 0 {
+			t.Errorf("the chart takes %s", value)
+		}
 	}
 	for _, args := range [][]string{{"lint", "--strict"}, {"install", "dbtbox", "--wait", "--timeout", "3m"}} {
 		if out := helm(args...); out.Exit != 0 {
@@ -88,7 +91,7 @@ func TestClusterTheChartServesEachCommit(t *testing.T) {
 	await := func(rows string) {
 		t.Helper()
 		harness.Eventually(t, "the server answers "+rows, func() bool {
-			reply, err := c.Call(t.Context(), "dbt_show", args{"models": "m", "project_dir": "shop"}, nil)
+			reply, err := c.Call(t.Context(), "dbt_show", args{"models": "m", "project_dir": "analytics/shop"}, nil)
 			p.Must(err)
 			r := decodeResult(t, reply.JSON, reply.Text)
 			if first = cmp.Or(first, r.JobID); r.Error.Code != "" {
@@ -101,6 +104,17 @@ func TestClusterTheChartServesEachCommit(t *testing.T) {
 	p.Edit("shop/shared/macros/n.sql", "1", "2")
 	p.commit()
 	await(`[[2,"from_a_secret"]]`)
+
+	// A commit whose packages can't be installed is taken back.
+	p.Write("shop/packages.yml", "packages: [{local: missing}]")
+	p.commit()
+	harness.Eventually(t, "deps has failed", func() bool { return strings.Contains(kubectl("logs", "dbtbox-0", "--container", "deps"), "missing") })
+	p.git("git reset --hard HEAD~1")
+	await(`[[2,"from_a_secret"]]`)
+	p.Edit("shop/models/m.sql", " as n,", " + 1 as n,")
+	p.commit()
+	await(`[[3,"from_a_secret"]]`)
+	wantPhrases(t, kubectl("get", "pod/dbtbox-0", "serviceaccount/dbtbox", "--output", "yaml"), "kubernetes.io/os: linux", "key: tolerated", "of-pod: a", "of-account: b")
 
 	inServer := func(args ...string) string {
 		return kubectl(append([]string{"exec", "dbtbox-0", "--container", "dbtbox", "--", "dbtbox"}, args...)...)
@@ -116,4 +130,8 @@ func TestClusterTheChartServesEachCommit(t *testing.T) {
 	if p.Must(err); reply.IsError {
 		t.Errorf("a record of another commit, from before a restart: %s", reply.Text)
 	}
+	harness.Eventually(t, "deps has run", func() bool {
+		return strings.Contains(kubectl("exec", "dbtbox-0", "--container", "deps", "--", "ls", "/git/analytics/shop"), "dbt_packages")
+	})
+	wantPhrases(t, inServer("impact", "--base", "HEAD~1"), "1 changed")
 }

@@ -47,6 +47,7 @@ func TestClusterAPodThatCannotStartSaysWhy(t *testing.T) {
 	}{
 		{"ENGINE_REQUEST_CPUS=999 LIMITS_CPUS=999 ENGINE_SCHEDULE_TIMEOUT=2s", "busy", []string{"could not be scheduled", "engine.request_cpus", "Insufficient cpu"}},
 		{"IMAGE_NAME=127.0.0.1:1/none:1", "unavailable", []string{"could not be pulled", "image.name", "127.0.0.1:1"}},
+		{"IMAGE_NAME=none:1", "unavailable", []string{"could not be pulled", "image.name", "ErrImageNeverPull"}},
 		{"IMAGE_NAME=dbtbox-test-pause:1", "unavailable", []string{"may not be the job image"}},
 		{"ENGINE_NAMESPACE=none", "unavailable", []string{`no namespace \"none\"`, "engine.namespace"}},
 		{"ENGINE_RUNTIME=none", "unavailable", []string{"refused the job's pod", "RuntimeClass"}},

@@ -52,7 +52,8 @@ env:
   - {name: GITSYNC_REF, value: {{ quote .Values.project.ref }}}
   - {name: GITSYNC_PERIOD, value: {{ quote .Values.project.period }}}
   - {name: GITSYNC_ROOT, value: /git}
-  - {name: GITSYNC_LINK, value: project}
+  - {name: GITSYNC_LINK, value: {{ quote .Values.project.name }}}
+  - {name: GITSYNC_DEPTH, value: {{ .Values.project.depth | int | quote }}}
   # A job that was queued before a commit still reads the one before it.
   - {name: GITSYNC_STALE_WORKTREE_TIMEOUT, value: 10m}
 {{- end -}}

@@ -4,6 +4,7 @@ kind: ServiceAccount
 metadata:
   name: {{ quote .Release.Name }}
   labels: {{- include "dbtbox.labels" . | nindent 4 }}
+  annotations: {{ toJson .Values.serviceAccountAnnotations }}
 automountServiceAccountToken: false # git-sync gets none
 ---
 apiVersion: v1
@@ -33,8 +34,13 @@ spec:
       labels: {{- include "dbtbox.labels" . | nindent 8 }}
       annotations:
         checksum/config: {{ include (print .Template.BasePath "/config.yaml") . | sha256sum | quote }}
+        {{- range $name, $value := .Values.podAnnotations }}
+        {{ quote $name }}: {{ quote $value }}
+        {{- end }}
     spec:
       serviceAccountName: {{ quote .Release.Name }}
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      tolerations: {{ toJson .Values.tolerations }}
       enableServiceLinks: false # a Service called dbtbox would set DBTBOX_ variables
       {{- include "dbtbox.pullSecrets" . | nindent 6 }}
       securityContext:
@@ -74,8 +80,9 @@ spec:
               trap exit TERM
               installed=
               while sleep 1; do
-                commit=$(readlink /git/project)
+                commit=$(readlink /git/{{ .Values.project.name }})
                 [ "$commit" != "$installed" ] || continue
+                installed= # if that commit comes back, its folder is new
                 if dbtbox deps; then installed=$commit; else sleep 20; fi
               done
         {{- end }}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -159,6 +160,20 @@ func TestContractAnOutputIsCollectedAfterTheEnd(t *testing.T) {
 	must(t, s.Remove())
 	if _, err := os.Stat(dir); err == nil {
 		t.Error("the output outlasts its box")
+	}
+}
+
+func TestContractAPrivateOutputIsNotLeftOutInSilence(t *testing.T) {
+	t.Parallel()
+	for _, private := range []string{"/out/target/run", "/out/target/run/m.sql"} {
+		s := start(t, "target")
+		s.want(`os.umask(0) * 0 or os.makedirs("/out/target/run") or pathlib.Path("/out/target/run/m.sql").touch() or os.chmod("`+private+`", 0o700) or 1`, 1.0)
+		must(t, s.Close().Err)
+		if dir, err := s.Collect(t.Context(), "target"); err == nil {
+			if _, err := os.Stat(filepath.Join(dir, "run/m.sql")); errors.Is(err, os.ErrNotExist) {
+				t.Errorf("%s was left out", private)
+			}
+		}
 	}
 }
 

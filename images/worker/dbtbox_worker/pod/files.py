@@ -64,17 +64,12 @@ class Keeper:
         os.utime(path, ns=(modified, modified))
 
     def _collect(self, folder: bytes) -> bytes:
-        """Send the regular files in a folder, and follow no link."""
-        for parent, _, names, parent_fd in os.fwalk(folder):
-            for name in names:
-                try:
-                    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-                    fd = os.open(name, flags, dir_fd=parent_fd)
-                except OSError:
-                    continue
-                with open(fd, "rb") as file:
-                    if stat.S_ISREG(os.fstat(fd).st_mode):
-                        self._send_file(os.path.relpath(os.path.join(parent, name), folder), file)
+        """Send the regular files in a folder of a job that has ended, and follow no link."""
+        for parent, _, names in os.walk(folder, onerror=_fail):
+            for path in (os.path.join(parent, name) for name in names):
+                if stat.S_ISREG(os.lstat(path).st_mode):
+                    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
+                        self._send_file(os.path.relpath(path, folder), file)
         return b""
 
     def _send_file(self, name: bytes, file: BinaryIO) -> None:
@@ -88,6 +83,10 @@ class Keeper:
         family = socket.AF_INET6 if b":" in address else socket.AF_INET
         self._listeners.append(socket.create_server((address.decode(), 0), family=family))
         return b"%d" % self._listeners[-1].getsockname()[1]
+
+
+def _fail(error: OSError) -> None:
+    raise error
 
 
 def _remove(path: bytes) -> None:
