@@ -133,5 +133,5 @@ func TestClusterTheChartServesEachCommit(t *testing.T) {
 	harness.Eventually(t, "deps has run", func() bool {
 		return strings.Contains(kubectl("exec", "dbtbox-0", "--container", "deps", "--", "ls", "/git/analytics/shop"), "dbt_packages")
 	})
-	wantPhrases(t, inServer("impact", "--base", "HEAD~1"), "1 changed")
+	wantPhrases(t, inServer("impact", "--base", "HEAD~1"), "model.shop.m\tbody")
 }
