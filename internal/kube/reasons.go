@@ -80,10 +80,14 @@ func stuck(pod *core.Pod) *remote.Error {
 }
 
 func unscheduled(pod *core.Pod) *remote.Error {
+	verdict := condition(pod, core.PodScheduled)
+	if verdict.Status == "" {
+		return &remote.Error{Message: "The cluster's scheduler has not looked at the job's pod, as happens just after a restart of the API server.", Passing: true}
+	}
 	return &remote.Error{
 		Message: "The job's pod could not be scheduled on any node.", Busy: true,
 		Fix:   "The operator can add nodes, lower engine.request_cpus or engine.request_memory, or raise engine.schedule_timeout.",
-		Cause: fmt.Errorf("pod %s: %s", pod.Name, condition(pod, core.PodScheduled).Message),
+		Cause: fmt.Errorf("pod %s: %s", pod.Name, verdict.Message),
 	}
 }
 
