@@ -171,8 +171,11 @@ func (s *streamed) Close() sandbox.Exit {
 	return s.Box.Close()
 }
 
-func (s *streamed) Remove() error {
-	err := s.Box.Close().Err
+// Remove ends a keeper that Close has left.
+func (s *streamed) Remove() (err error) {
+	if s.hasOutputs {
+		err = s.Box.Close().Err
+	}
 	for _, dir := range s.collected {
 		err = errors.Join(err, os.RemoveAll(dir))
 	}

@@ -3,8 +3,8 @@
 package worker
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -146,7 +146,7 @@ func (w *Worker) Stop() error {
 
 // Close removes the container and its files.
 func (w *Worker) Close() {
-	if err := cmp.Or(w.Stop(), w.box.Remove()); err != nil {
+	if err := errors.Join(w.Stop(), w.box.Remove()); err != nil {
 		w.opts.Log.Warn("clean-up is left for the next start", "cause", err)
 	}
 }
