@@ -64,12 +64,13 @@ class Keeper:
         os.utime(path, ns=(modified, modified))
 
     def _collect(self, folder: bytes) -> bytes:
-        """Send the regular files in a folder of a job that has ended, and follow no link."""
-        for parent, _, names in os.walk(folder, onerror=_fail):
-            for path in (os.path.join(parent, name) for name in names):
-                if stat.S_ISREG(os.lstat(path).st_mode):
-                    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
-                        self._send_file(os.path.relpath(path, folder), file)
+        """Send the regular files in a folder, and follow no link. Fail if one can't be read."""
+        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+        for parent, _, names, parent_fd in os.fwalk(folder, onerror=_fail):
+            for name in names:
+                if stat.S_ISREG(os.lstat(name, dir_fd=parent_fd).st_mode):
+                    with open(os.open(name, flags, dir_fd=parent_fd), "rb") as file:
+                        self._send_file(os.path.relpath(os.path.join(parent, name), folder), file)
         return b""
 
     def _send_file(self, name: bytes, file: BinaryIO) -> None:
