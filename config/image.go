@@ -13,7 +13,7 @@ import (
 // Image says what goes in the job image, besides the adapter, which the profile decides.
 type Image struct {
 	Name             string   `key:"name" help:"A ready-made job image, from image build --tag. Jobs then use it whatever the other image settings say."`
-	DBTVersion       string   `key:"dbt_version"       help:"A release of dbt-core, or a minor version for its newest (default: the one that dbtbox pins)."`
+	DBTVersion       string   `key:"dbt_version"       help:"A release of dbt, or a minor version such as 1.11 or 2.0 for its newest (default: the dbt-core that dbtbox pins)."`
 	Packages         []string `key:"packages"          help:"More Python packages, such as pandas or pyarrow>=17."`
 	DuckDBExtensions []string `key:"duckdb_extensions" help:"DuckDB extensions to install, since a job can't download any."`
 	Base             string   `key:"base"              help:"The image to build on, with Python 3.11 or newer (default: python:3.11-slim-bookworm)."`

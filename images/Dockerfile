@@ -20,6 +20,8 @@ FROM packages AS additions
 ARG PIP_INDEX_URL
 ARG PIP_EXTRA_INDEX_URL
 ARG PIP_TRUSTED_HOST
+COPY layers/dbt2 /build/dbt2
+RUN sh /build/dbt2/install.sh
 COPY additions /build
 RUN sh /build/additions.sh
 COPY extensions /build
@@ -31,6 +33,8 @@ LABEL dbtbox.cache=$LAYERS
 FROM system
 COPY --from=packages /opt/dbtbox /opt/dbtbox
 ENV PATH=/opt/dbtbox/bin:$PATH LANG=C.UTF-8 DO_NOT_TRACK=1
+
+COPY --from=additions /opt/dbt2 /opt/dbt2
 
 # Further packages are a layer over dbt's. A copy can't delete the releases that they replace.
 COPY --from=additions /build/replaced /tmp/replaced

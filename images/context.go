@@ -52,6 +52,9 @@ func (r Recipe) Context() (io.ReadCloser, error) {
 
 	files := slices.Concat(sources(), r.dbtLayer().files("packages"), r.wholeImage().files("additions/more"))
 	files = append(files, file{"extensions/extensions.txt", lines(r.extensions())}, file{"dbtbox_worker/stamp", []byte(Recipe{}.Tag())})
+	if wanted := r.dbt2(); wanted != nil {
+		files = append(files, file{"layers/dbt2/wanted.in", lines(wanted)})
+	}
 	if certs != nil {
 		files = append(files, file{"packages/ca.pem", certs})
 	}

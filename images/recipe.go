@@ -32,7 +32,8 @@ type Recipe struct {
 	// Adapters are dbt adapter types, as a profile spells them. Type x is the package dbt-x.
 	// DuckDB and Postgres are included too, unless they conflict with one of these.
 	Adapters []string
-	// DBTVersion is a release of dbt-core ("1.11.7"), or a minor version for its newest ("1.10").
+	// DBTVersion is a release of dbt ("1.11.7", "2.0.8"), or a minor version for its newest ("1.10").
+	// dbt 2 comes from the package dbt-oss if that has the version, or from the one named ("dbt==2.0").
 	DBTVersion string
 	// Packages are more Python requirements, such as "pandas" or "pyarrow>=17,<20".
 	Packages []string
@@ -80,8 +81,8 @@ func (r Recipe) Validate() error {
 			errs = append(errs, fmt.Errorf("adapter %q is not a dbt adapter type: use the profile's type, such as snowflake", a))
 		}
 	}
-	if r.DBTVersion != "" && minorOf(r.DBTVersion) < pins.OldestDBT {
-		errs = append(errs, fmt.Errorf("dbt version %q is not supported: use 1.%d or a later 1.x, such as %s",
+	if r.dbtCore() != "" && minorOf(r.DBTVersion) < pins.OldestDBT {
+		errs = append(errs, fmt.Errorf("dbt version %q is not supported: use 1.%d or later, such as %s or 2.0",
 			r.DBTVersion, pins.OldestDBT, lockedDBT()))
 	}
 	for _, p := range r.Packages {
@@ -124,7 +125,7 @@ func (r Recipe) Tag() string {
 
 // digest stands for some sources and what the recipe adds to them.
 func (r Recipe) digest(sources []byte) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%x %q %q %q %q", sources, r.dbtLayer(), r.wholeImage(), r.extensions(), r.Base))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%x %q %q %q %q %q", sources, r.dbtLayer(), r.wholeImage(), r.dbt2(), r.extensions(), r.Base))
 	return fmt.Sprintf("%x", sum[:8])
 }
 

@@ -40,10 +40,14 @@ func (r Recipe) dbtLayer() resolution {
 
 // wholeImage returns the resolution with the further packages. It is empty when there are none.
 func (r Recipe) wholeImage() resolution {
-	if len(r.Packages)+len(r.Pins) == 0 {
+	packages := slices.Concat(lowerSet(r.Packages), set(r.Pins))
+	if r.dbt2() != nil {
+		packages = append(packages, dbt2Needs...)
+	}
+	if len(packages) == 0 {
 		return resolution{}
 	}
-	return r.resolve(slices.Concat(lowerSet(r.Packages), set(r.Pins)), r.Constraints)
+	return r.resolve(packages, r.Constraints)
 }
 
 func (r Recipe) resolve(packages, constraints []string) resolution {
@@ -93,15 +97,15 @@ func (r Recipe) allPins() (all []pins.Requirement) {
 }
 
 func (r Recipe) acceptsLockedDBT() bool {
-	return r.DBTVersion == "" || strings.HasPrefix(lockedDBT()+".", r.DBTVersion+".")
+	return r.dbtCore() == "" || strings.HasPrefix(lockedDBT()+".", r.dbtCore()+".")
 }
 
 func (r Recipe) dbtRequirement() string {
-	switch dots := strings.Count(r.DBTVersion, "."); {
+	switch dots := strings.Count(r.dbtCore(), "."); {
 	case dots == 1:
-		return "dbt-core==" + r.DBTVersion + ".*"
+		return "dbt-core==" + r.dbtCore() + ".*"
 	case dots > 1:
-		return "dbt-core==" + r.DBTVersion
+		return "dbt-core==" + r.dbtCore()
 	case slices.ContainsFunc(r.allPins(), pins.Requirement.SetsDBT):
 		return fmt.Sprintf("dbt-core>=1.%d,<2", pins.OldestDBT)
 	default: // Some adapters lag dbt-core, so the locked version is only a preference.

@@ -13,7 +13,7 @@ import (
 
 // Without all:, embed would leave out __init__.py and __main__.py.
 //
-//go:embed Dockerfile requirements.txt requirements-excluded.txt layers/*.sh layers/*.py all:worker/dbtbox_worker
+//go:embed Dockerfile requirements.txt requirements-excluded.txt layers/*.sh layers/*.py layers/dbt2 all:worker/dbtbox_worker
 var embedded embed.FS
 
 // file is an entry of the build context.

@@ -63,7 +63,7 @@ dbtbox image build --tag registry.example.com/dbtbox-job`),
 	build.MarkFlagsMutuallyExclusive("from", "unpin")
 	flags.StringVar(&given.tag, "tag", "", "A name for the image in a registry, such as registry.example.com/dbtbox-job.")
 	flags.StringSliceVar(&given.adapters, "adapter", nil, "A dbt adapter type, such as snowflake (default: the profile's).")
-	flags.StringVar(&given.settings.DBTVersion, "dbt-version", "", "A release of dbt-core, or a minor version for its newest.")
+	flags.StringVar(&given.settings.DBTVersion, "dbt-version", "", "A release of dbt, or a minor version such as 1.11 or 2.0 for its newest.")
 	flags.StringArrayVar(&given.settings.Packages, "package", nil, "Another Python package, such as 'pyarrow>=17'. May repeat.")
 	flags.StringArrayVar(&given.settings.DuckDBExtensions, "duckdb-extension", nil, "A DuckDB extension to install. May repeat.")
 	flags.StringVar(&given.settings.Base, "base", "", "The image to build on, with Python 3.11 or newer.")

@@ -30,8 +30,8 @@ const OldestDBT = 10
 // SetsDBT reports whether the requirement says which dbt-core to use.
 func (r Requirement) SetsDBT() bool { return r.Name == "dbt-core" && r.Versions != "" }
 
-// ErrUnsupportedDBT means that the worker runs on no dbt that a file allows.
-var ErrUnsupportedDBT = errors.New("which dbtbox does not support")
+// ErrUnsupportedDBT means that a file allows no dbt-core 1.x that the worker runs on.
+var ErrUnsupportedDBT = errors.New("which dbtbox does not take from a file")
 
 var (
 	// workersOwn are packages whose version the worker decides.

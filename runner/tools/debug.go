@@ -30,6 +30,8 @@ type debugOutput struct {
 	Enforcement string            `json:"enforcement"`
 	// Guard says what a harmless trial of the connector's guard showed.
 	Guard string `json:"guard,omitempty"`
+	// Limits are what dbtbox can't do with the image's dbt.
+	Limits []string `json:"limits,omitempty"`
 	// RoleSQL creates a login that can only read.
 	RoleSQL string `json:"least_privilege_sql,omitempty"`
 }
@@ -55,7 +57,7 @@ func runDebug(ctx context.Context, j *job.Job, _ *runner.DBTScope) (*debugOutput
 	c := reply.Connection
 	out := &debugOutput{
 		Connection: connection{c.OK, c.Adapter, c.Target, c.Database, c.Schema, j.Show(c.Message)},
-		Versions:   reply.Versions, Enforcement: enforcement, Guard: reply.Guard,
+		Versions:   reply.Versions, Enforcement: enforcement, Guard: reply.Guard, Limits: reply.Limits,
 	}
 	if err == nil && !c.OK {
 		err = untrusted.Errorf(fault.Unavailable, "The connection failed: %s", c.Message)
@@ -98,6 +100,9 @@ func (o *debugOutput) Render(w *text.Writer) {
 	rows = append(rows, []string{"enforcement", o.Enforcement})
 	if o.Guard != "" {
 		rows = append(rows, []string{"guard", o.Guard})
+	}
+	for _, limit := range o.Limits {
+		rows = append(rows, []string{"limit", limit})
 	}
 	w.Table(nil, rows)
 	if o.RoleSQL != "" {

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -191,8 +192,8 @@ func (e *exam) checkConnection(ctx context.Context, project runner.Survey, targe
 	if err := errors.Join(err, json.Unmarshal(data, &debug)); err != nil {
 		return "", failed("connection", err, "Run `dbtbox debug`.")
 	}
-	check := passed("connection", "dbt-core %s reached %s as target %s.\n%s\n%s\n%s",
-		debug.Versions["dbt-core"], debug.Connection.Database, debug.Connection.Target, debug.Enforcement, now, other)
+	check := passed("connection", "dbt %s reached %s as target %s.\n%s\n%s\n%s",
+		cmp.Or(debug.Versions["dbt"], debug.Versions["dbt-core"]), debug.Connection.Database, debug.Connection.Target, debug.Enforcement, now, other)
 	check.Detail = strings.TrimSpace(check.Detail)
 	return debug.Guard, check
 }

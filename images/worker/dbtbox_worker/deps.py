@@ -11,11 +11,11 @@ from pathlib import Path
 from dbt.cli.main import dbtRunner
 from dbt.clients import registry
 
-from dbtbox_worker import environment, tunnel
+from dbtbox_worker import dbt2, environment, tunnel
 from dbtbox_worker.events import Events
 from dbtbox_worker.link import Link
-from dbtbox_worker.project import Settings, click_command
 from dbtbox_worker.protocol import DepsReply, DepsRequest
+from dbtbox_worker.settings import Settings, click_command
 
 
 def install(link: Link, events: Events, args: DepsRequest) -> DepsReply:
@@ -29,17 +29,28 @@ def install(link: Link, events: Events, args: DepsRequest) -> DepsReply:
     environment.install({**args["env"], **git}, str(home))
     tunnel.open_proxy(link)
     tunnel.trust(args["authorities"])
-    registry.DEFAULT_REGISTRY_BASE_URL = args["hub"]  # dbt read its variable on import
 
     settings = Settings(str(project), str(home), str(home), args["vars"])
     switches = ["--upgrade"] * args["upgrade"] + ["--lock"] * args["lock"]
-    argv = ["deps", *settings.options(click_command("deps")), *switches]
-    if failure := dbtRunner(callbacks=[events]).invoke(argv).exception:
-        raise failure
+    (_by_dbt2 if dbt2.is_installed() else _by_dbt1)(settings, switches, events, args["hub"])
     if not args["lock"]:
         _send(link, _members(project, project / args["packages"], events))
     lock = project / "package-lock.yml"
     return {"lock": base64.b64encode(lock.read_bytes() if lock.exists() else b"").decode()}
+
+
+def _by_dbt1(settings: Settings, switches: list[str], events: Events, hub: str) -> None:
+    registry.DEFAULT_REGISTRY_BASE_URL = hub  # dbt read its variable on import
+    argv = ["deps", *settings.options(click_command("deps")), *switches]
+    if failure := dbtRunner(callbacks=[events]).invoke(argv).exception:
+        raise failure
+
+
+def _by_dbt2(settings: Settings, switches: list[str], events: Events, hub: str) -> None:
+    from dbtbox_worker.dbt2 import runs
+
+    os.environ["DBT_PACKAGE_HUB_URL"] = hub
+    runs.deps(settings, switches, events)
 
 
 def _send(link: Link, members: Iterator[tuple[tarfile.TarInfo, Path]]) -> None:

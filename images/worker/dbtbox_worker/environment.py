@@ -15,6 +15,7 @@ _BASE = {
     "PYTHON_DOTENV_DISABLED": "1",
 }
 _SECRET = re.compile(rb"DBT_ENV_SECRET\w*")
+_READ = re.compile(rb"""env_var\(\s*\\?['"]+(\w+)""")
 _missing: set[str] = set()
 
 
@@ -44,6 +45,15 @@ def stand_in_for_package_secrets() -> None:
         for name in {"packages.yml", "dependencies.yml", "package-lock.yml"}.intersection(names):
             for variable in _SECRET.findall(Path(folder, name).read_bytes()):
                 os.environ[variable.decode()] = "withheld-by-dbtbox"
+
+
+def note_reads_in(folder: str) -> None:
+    """Take each variable that a template names for one that was asked for. It errs towards yes."""
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            if name.endswith((".sql", ".yml", ".yaml")):
+                read = _READ.findall(Path(parent, name).read_bytes())
+                _missing.update({variable.decode() for variable in read} - os.environ.keys())
 
 
 def missing() -> list[str]:

@@ -23,9 +23,15 @@ _FILE = re.compile(r"(?:\(|\bin |\bat )([^\s()][^()\n]*?\.(?:sql|ya?ml|py|csv|md
 _LINE = re.compile(
     r"(?:^\s*|Syntax error near |\.py, )line (\d+)\)?$(?:\n +(?!-+$)(.+))?", re.MULTILINE
 )
+_PLACE = re.compile(r"(?:\(in |--> )([^()\n]+?):(\d+):\d+")  # dbt 2.0's
 # dbt's functions that parse one file, and the names of their argument for it.
 _BEING_PARSED = {"parse_file": ("block", "file_block"), "yaml_from_file": ("source_file",)}
 _COMMENT = re.compile(r"^\s*/\*.*?\*/\s*", re.DOTALL)
+
+VERSION_HINT = (
+    "The operator can set image.dbt_version to a version that the project allows, and run "
+    "`dbtbox image build`."
+)
 
 _DISK_FULL = r"max_temp_directory_size|No space left on device"
 _MEMORY_FULL = r"Out of Memory Error"
@@ -36,7 +42,7 @@ _OURS = re.compile(
     rf"{_READ_ONLY}|dbtbox (refused|stopped|could not)|READ_ONLY job|No files found that match"
     r"|Failed to download extension|\.duckdb_extension\" not found"
     r"|permission denied|insufficient.(privileges|permissions)|access denied|not authorized"
-    r"|Env var required but not provided",
+    r"|Env var required but not provided|environment variable '\w+' not found",
     re.IGNORECASE,
 )
 
@@ -89,6 +95,7 @@ _ADVICE = (
         "give the model `time_spine: {standard_granularity_column: date_day}` and that column "
         "`granularity: day`.",
     ),
+    (r"This version of dbt is not supported with", "dbt_error", VERSION_HINT),
     (r'Run "dbt deps" to install', "dbt_error", "Ask a person to run `dbtbox deps`."),
     (
         r"transport '\w+' not allowed",
@@ -191,6 +198,9 @@ def from_message(message: str, file: str = "", *, write: bool = False) -> Failur
     message = message.replace(os.getcwd() + "/", "").replace(_NO_FILE, "").strip()
     message = message[: _MAX_FOR_A_PERSON if write else _MAX_MESSAGE]
     error: Failure = {"code": "dbt_error", "message": message}
+    places = [(path, int(n)) for path, n in _PLACE.findall(message) if os.path.isfile(path)]
+    if places and not file:
+        file, error["line"] = places[-1]
     if file := file or _locate(message):
         error["file"] = file
         if flaw := encoding.wide(file) or (_UNDECODED in message and encoding.bad_byte(file)):

@@ -38,6 +38,14 @@ _UNHELPFUL = frozenset(
 )
 
 
+def _scrubbed(text: str) -> str:
+    return str(scrub_secrets(artifacts.name_in(text), env_secrets()))
+
+
+def _shown(text: str) -> str:
+    return _scrubbed(text).strip()[:_MAX_LINE]
+
+
 class Events:
     """A dbt event callback."""
 
@@ -68,15 +76,22 @@ class Events:
         printed = name in _PROJECT_TEXT or level == "debug"
         if name.startswith("Cache") and not get_flags().LOG_CACHE_EVENTS:
             return
-        text = scrub_secrets(artifacts.name_in(event.info.msg), env_secrets())
-        text = text[:_MAX_PRINTED] if printed else text.strip()[:_MAX_LINE]
-        untagged = text.removeprefix("[WARNING]").lstrip(": ")
+        untagged = event.info.msg.strip().removeprefix("[WARNING]").lstrip(": ")
         if level == "error":
-            self.errors.append(untagged)
+            self.errors.append(_shown(untagged))
         elif level == "warn" and name not in _NOT_WARNINGS:
-            self.warn(untagged.strip()[:_MAX_LINE])
+            self.warn_of_dbt(untagged)
+        self.say(event.info.msg, printed=printed)
+
+    def say(self, text: str, *, printed: bool = False) -> None:
+        """Send a line of dbt's log. One that is `printed` may hold rows, and is not recorded."""
+        text = _scrubbed(text)[:_MAX_PRINTED] if printed else _shown(text)
         if text.strip():
             self._link.send({"type": "log", "text": text.rstrip("\n"), "printed": printed})
+
+    def warn_of_dbt(self, text: str) -> None:
+        """Add a warning that dbt has worded."""
+        self.warn(_shown(text))
 
     def expect(self, total: int) -> None:
         """Announce that this many more nodes will finish."""

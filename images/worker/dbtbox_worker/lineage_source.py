@@ -1,17 +1,15 @@
 """A dbt project, as the graph that sql.column_lineage traces."""
 
-import copy
 import csv
 import os
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from dbt.compilation import Compiler
 from dbt_common.exceptions import DbtBaseException
 
 from dbtbox_worker import errors, relations
 from dbtbox_worker.asif.tables import Tables
-from dbtbox_worker.project import Project, without_bom
+from dbtbox_worker.project import Project
 from dbtbox_worker.sql.column_lineage import CompileError, dialect_for
 from dbtbox_worker.unbuilt import StandIns, edited_since
 
@@ -94,20 +92,15 @@ class LineageSource:
 
     def compile(self, node: Any, *, incremental: bool = False) -> str:
         """Return the SQL of a full refresh or of an incremental run, or raise CompileError."""
-        project, node = self._project, copy.deepcopy(node)
-        node.raw_code = without_bom(node.raw_code)
         self._stand_ins.consulted.clear()
         try:
-            with project.warehouse.connection(), self._stand_ins.inliner.active():
-                # dbt's own is_incremental() needs the warehouse.
-                compiled = Compiler(project.config)._compile_code(
-                    node, project.manifest, {"is_incremental": lambda: incremental}
-                )
+            with self._stand_ins.inliner.active():
+                sql = self._project.render(node, incremental=incremental)
         except Exception as exc:  # a template can raise anything
             cause = errors.find(exc, errors.JobError) or exc
             raise CompileError(" ".join(str(cause).split())[:_MAX_REASON]) from exc
         self._inspected.setdefault(node.unique_id, set()).update(self._stand_ins.consulted)
-        return str(compiled.compiled_code)
+        return sql
 
 
 def _with_columns(unique_ids: Iterable[str]) -> list[str]:

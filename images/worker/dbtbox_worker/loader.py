@@ -4,11 +4,20 @@ import gc
 import os
 from contextlib import suppress
 
-from dbtbox_worker import artifacts, environment, partial, profile, saved, share, warehouse, warmup
+from dbtbox_worker import (
+    artifacts,
+    dbt2,
+    environment,
+    profile,
+    share,
+    warehouse,
+    warmup,
+)
 from dbtbox_worker.events import Events
 from dbtbox_worker.link import Link
-from dbtbox_worker.project import Project, Settings
+from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import LoadRequest, Nothing
+from dbtbox_worker.settings import Settings
 
 
 class Loader:
@@ -46,25 +55,16 @@ class Loader:
         artifacts.keep_in(args["target_dir"] if args["warehouse"]["write"] else "")
         os.chdir(args["project_dir"])
         environment.stand_in_for_package_secrets()
-        project = Project(
+        project = _engine()(
             _write_profile(args), self._events, warehouse.new(args["warehouse"], self._link)
         )
-        manifest = None
-        if start_from == "memory" and previous:
-            manifest = previous.manifest
-        elif start_from:
-            manifest = saved.read(start_from)
-        if manifest and not changed:
-            project.parse(manifest)
-        else:
-            partial.parse(project.parse, manifest, changed, self._events)
-            project.graph  # noqa: B018 - a cycle is a failed parse
+        project.load(previous if start_from == "memory" else start_from or None, changed)
         self._project = project
         return {}
 
     def save(self, _: Nothing) -> Nothing:
         """Send the manifest to the host's cache, after its length."""
-        data = saved.encode(self.project.manifest)
+        data = self.project.encode()
         with self._link.dial("cache") as stream, suppress(OSError):  # the host may decline
             stream.sendall(len(data).to_bytes(8, "big"))
             stream.sendall(data)
@@ -77,6 +77,14 @@ class Loader:
         if self._loads > 1:
             gc.collect()  # the earlier loads
         return {}
+
+
+def _engine() -> type[Project]:
+    if not dbt2.is_installed():
+        return Project
+    from dbtbox_worker.dbt2.project import Project2
+
+    return Project2
 
 
 def _write_profile(args: LoadRequest) -> Settings:

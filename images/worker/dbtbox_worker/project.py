@@ -6,117 +6,48 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from functools import partial as bound
+from importlib import metadata
+from typing import Any, NamedTuple
 
-from click import UsageError
 from dbt.adapters.factory import get_adapter, get_adapter_type_names
+from dbt.artifacts.schemas.manifest import WritableManifest
 from dbt.cli import requires
-from dbt.cli.exceptions import DbtUsageException
 from dbt.cli.flags import Flags
-from dbt.cli.main import cli
+from dbt.cli.main import dbtRunner
 from dbt.compilation import Compiler, Linker
-from dbt.flags import set_flags
+from dbt.config.runtime import RuntimeConfig, load_project
+from dbt.context.query_header import generate_query_header_context
+from dbt.contracts.graph.manifest import Manifest
+from dbt.flags import get_flags, set_flags
+from dbt.parser import manifest as parsing
 from dbt.parser.manifest import process_node
 from dbt.parser.sql import SqlBlockParser
 from dbt.selected_resources import set_selected_resources
-from dbt.version import __version__ as dbt_version
+from dbt.version import __version__
 from dbt_common.events.contextvars import set_task_contextvars
 from dbt_common.exceptions import DbtRuntimeError
 
-from dbtbox_worker.errors import JobError
+from dbtbox_worker import partial, saved
 from dbtbox_worker.events import Events
 from dbtbox_worker.production import Production
+from dbtbox_worker.protocol import Base
+from dbtbox_worker.settings import Settings, click_command, usage
 from dbtbox_worker.source_names import written_identifiers
 from dbtbox_worker.warehouse import Warehouse
 
-# Whatever is left unset here, the project's `flags:` can set.
-_FIXED_OPTIONS = (
-    "--log-level=none",
-    "--log-level-file=none",
-    "--no-use-colors",
-    "--no-debug",
-    "--no-send-anonymous-usage-stats",
-    "--no-use-v2-parser",  # it names a command to run
-    "--no-hints-enabled",
-    "--partial-parse",
-)
-
-
-@dataclass(frozen=True)
-class Settings:
-    """Where a project and dbt's own files are, and the vars to read it with."""
-
-    project_dir: str
-    profiles_dir: str
-    target_dir: str
-    vars: str  # YAML
-    profile: str = ""  # it wins over the one that dbt_project.yml names
-    passed: tuple[str, ...] = ()  # a person's options, which win over ours
-
-    def has(self, option: str) -> bool:
-        """Report whether the person gave an option."""
-        return any(each.partition("=")[0] == option for each in self.passed)
-
-    def options(self, command: Any) -> list[str]:
-        """Return the options for a click command, less those that it lacks."""
-        options = (
-            *_FIXED_OPTIONS,
-            f"--project-dir={self.project_dir}",
-            f"--profiles-dir={self.profiles_dir}",
-            f"--target-path={self.target_dir}",
-            f"--log-path={self.profiles_dir}",
-            f"--vars={self.vars or '{}'}",
-            *([f"--profile={self.profile}"] if self.profile else []),
-            *self.passed,
-        )
-        known = _options_of(command)
-        return [option for option in options if option.partition("=")[0] in known]
-
-    def check(self, name: str) -> None:
-        """Refuse an option of the person's that one of this dbt's commands lacks."""
-        names = {option.partition("=")[0] for option in self.passed}
-        if lacking := sorted(names - _options_of(click_command(name))):
-            raise JobError(
-                "invalid_params",
-                f"`dbt {name}` has no {', '.join(lacking)} in dbt {dbt_version}.",
-                "Leave it out, or choose a newer dbt with image.dbt_version.",
-            )
-
-    def context(self, name: str) -> Any:
-        """Return the click context of one of dbt's commands, with our options."""
-        command = click_command(name)
-        with usage():
-            return command.make_context(name.split()[-1], self.options(command))
-
-
-def _options_of(command: Any) -> set[str]:
-    return {opt for param in command.params for opt in param.opts + param.secondary_opts}
-
-
-@contextmanager
-def usage() -> Iterator[None]:
-    """Tell a fault in the options from one in the project."""
-    try:
-        yield
-    except UsageError as exc:
-        raise JobError("invalid_params", exc.format_message()) from None
-    except DbtUsageException as exc:
-        raise JobError("invalid_params", str(exc)) from None
+_GENERATORS = {
+    "json": "generate_json",
+    "name": "generate_names",
+    "path": "generate_paths",
+    "selector": "generate_selectors",
+}
 
 
 def without_bom(code: str) -> str:
     """dbt keeps a file's byte order mark, which sqlglot would take for part of the first word."""
     return code.removeprefix("\ufeff")
-
-
-def click_command(name: str) -> Any:
-    """Return one of dbt's commands, such as "show" or "source freshness"."""
-    command: Any = cli
-    for word in name.split():
-        command = command.commands[word]
-    return command
 
 
 # From 1.12 on, dbt loads catalogs with the manifest and hands them to each task. Before that,
@@ -149,6 +80,18 @@ def configure(settings: Settings) -> Any:
     return context.obj["runtime_config"]
 
 
+# With one of these flags, which a variable can set too, a table is not all that its code gives.
+NARROWING = ("DEFER", "EMPTY", "SAMPLE", "EVENT_TIME_START")
+
+
+class Outcome(NamedTuple):
+    """How an EXECUTION command ended."""
+
+    success: bool
+    results: list[Any]  # as those of dbt's tasks
+    narrowed: bool  # whether one of NARROWING was on
+
+
 class NoStateError(Exception):
     """A selector compares with an earlier state, and the host has not given one yet."""
 
@@ -162,7 +105,13 @@ class _NoState:
 
 
 class Project:
-    """dbt keeps its flags and adapter in globals, so only the newest Project is usable."""
+    """A project on dbt 1.x. dbt2.project has what differs on dbt 2.0, so that no op need know.
+
+    dbt keeps its flags and adapter in globals, so only the newest Project is usable.
+    """
+
+    dbt_version: str = __version__
+    seed_nulls: tuple[str, ...] = ("", "null", "NULL", "Null")  # as DuckDB is told to load a seed
 
     def __init__(self, settings: Settings, events: Events, warehouse: Warehouse) -> None:
         _invocation.close()
@@ -185,6 +134,65 @@ class Project:
             _configure(self._context)
         self.config = self._context.obj["runtime_config"]
         set_task_contextvars(project_root=self.config.project_root)
+
+    def versions(self) -> dict[str, str]:
+        """Return the versions of dbt and of what it connects with, by package."""
+        kind = self.config.credentials.type
+        packages = ["dbt-core", f"dbt-{kind}", *(["duckdb"] if kind == "duckdb" else [])]
+        return {name: metadata.version(name) for name in packages}
+
+    def limits(self) -> list[str]:
+        """Return what dbtbox can't do with this dbt."""
+        return []
+
+    def load(self, start: "Project | str | None", changed: list[str]) -> None:
+        """Get the manifest, from an earlier Project's or a file's that `changed` differ from."""
+        manifest = saved.read(start) if isinstance(start, str) else start and start.manifest
+        if manifest and not changed:
+            self.parse(manifest)
+        else:
+            partial.parse(self.parse, manifest, changed, self.events)
+            self.graph  # noqa: B018 - a cycle is a failed parse
+
+    def encode(self) -> bytes:
+        """Return the content of a file that `load` can start from."""
+        return saved.encode(self.manifest)
+
+    def become_base(self, base: Base) -> None:
+        """Make a copy of the working tree's Project that of the version which base names."""
+        if base["manifest"]:
+            written = WritableManifest.read_and_check_versions(base["manifest"])
+            self.manifest = Manifest.from_writable_manifest(written)
+            for node in self.manifest.nodes.values():
+                if node.resource_type == "seed":
+                    node.root_path = None  # its file is not here
+            return
+        config, manifest, flags = self.config, self.manifest, get_flags()
+        warnings = self.events.warnings()
+        try:
+            self.become("parse")
+            old, start = self.config_of(base["dir"]), None
+            if base["partial"]:
+                data = manifest.to_msgpack(parsing.extended_mashumaro_encoder)
+                start = Manifest.from_msgpack(data, decoder=parsing.extended_mashumuro_decoder)
+            run = bound(parsing.ManifestLoader.get_full_manifest, old)
+            self.manifest = partial.parse(run, start, base["changed"], self.events)
+            self.config = old
+        finally:
+            set_flags(flags)
+            config.args = flags
+            self.adapter.set_macro_resolver(manifest)
+            self.adapter.connections.set_query_header(
+                generate_query_header_context(config, manifest)
+            )
+            self.events.restore_warnings(warnings)  # the others are about code that has changed
+
+    def config_of(self, folder: str) -> Any:
+        """Return dbt's configuration for another version of the project, on the same target."""
+        flags = self.config.args
+        return RuntimeConfig.from_parts(
+            load_project(folder, False, self.config, flags.VARS), self.config, flags
+        )
 
     def parse(self, manifest: Any = None) -> Any:
         """Parse the project, or adopt a manifest of the same files. Return the manifest."""
@@ -255,23 +263,34 @@ class Project:
         task.compile_manifest = lambda: None
         return task
 
+    def listing(self, task: Any, output: str) -> list[str]:
+        """Return the lines that `dbt ls --output` prints for a task's selection."""
+        return list(getattr(task, _GENERATORS[output])())
+
+    def foresee(self, nodes: list[Any]) -> None:
+        """Hear which nodes are about to be compiled, for their SQL to be shown as dbt writes it."""
+
     def compile(self, node: Any) -> Any:
         """Compile a node, once, and return it."""
         if node.compiled and node.extra_ctes_injected:
             return node
-        set_selected_resources(self.selected)
-        as_saved, node.raw_code = node.raw_code, without_bom(node.raw_code)
-        outer, self._thread.node = self.compiling, node
         try:
-            with self.warehouse.connection() if self.config.args.INTROSPECT else nullcontext():
-                return Compiler(self.config).compile_node(node, self.manifest, {}, write=False)
+            with self._compiling(node):
+                return self._compile(node)
         except DbtRuntimeError as exc:
             if exc.node is None:
                 exc.add_node(node)
             raise
-        finally:
-            node.raw_code = as_saved  # state:modified compares it
-            self._thread.node = outer
+
+    def render(self, node: Any, *, incremental: bool) -> str:
+        """Return the SQL of a full refresh or of an incremental run. It has no ephemeral CTEs."""
+        node = copy.deepcopy(node)
+        node.raw_code = without_bom(node.raw_code)
+        context = {"is_incremental": lambda: incremental}  # dbt's own needs the warehouse
+        with self.warehouse.connection():
+            return str(
+                Compiler(self.config)._compile_code(node, self.manifest, context).compiled_code
+            )
 
     def inline(self, sql: str, name: str = "inline_query") -> Any:
         """Parse templated SQL as a node outside the graph, as `--inline` does."""
@@ -281,3 +300,34 @@ class Project:
         self.manifest.nodes.pop(node.unique_id, None)
         self.manifest.disabled.pop(node.unique_id, None)
         return node
+
+    def invoke(self, command: str, options: list[str]) -> Outcome:
+        """Run an EXECUTION command exactly as dbt's command line does."""
+        argv = [*command.split(), "--write-json", *self.settings.options(click_command(command))]
+        argv.append(f"--target={self.config.target_name}")  # for run_results.json to have
+        manifest = None if command == "parse" else self.manifest  # it writes only one that it made
+        outcome = dbtRunner(manifest, [self.events]).invoke(argv + options)
+        if outcome.exception:
+            with usage():
+                raise outcome.exception
+        results = list(getattr(outcome.result, "results", None) or ())
+        return Outcome(
+            outcome.success, results, any(getattr(get_flags(), f, None) for f in NARROWING)
+        )
+
+    @contextmanager
+    def _compiling(self, node: Any) -> Iterator[None]:
+        outer, self._thread.node = self.compiling, node
+        try:
+            yield
+        finally:
+            self._thread.node = outer
+
+    def _compile(self, node: Any) -> Any:
+        set_selected_resources(self.selected)
+        as_saved, node.raw_code = node.raw_code, without_bom(node.raw_code)
+        try:
+            with self.warehouse.connection() if self.config.args.INTROSPECT else nullcontext():
+                return Compiler(self.config).compile_node(node, self.manifest, {}, write=False)
+        finally:
+            node.raw_code = as_saved  # state:modified compares it

@@ -117,6 +117,7 @@ class DebugReply(TypedDict):
     guard: NotRequired[str]
     connection: Connection
     versions: dict[str, str]
+    limits: list[str]
 
 
 class DepsRequest(TypedDict):

@@ -7,7 +7,7 @@ no new power: either form lets it plant macros, which are code that the reader r
 import dataclasses
 import pickle
 import threading
-from collections.abc import ItemsView, Iterator, Mapping, MutableMapping, ValuesView
+from collections.abc import Callable, ItemsView, Iterator, Mapping, MutableMapping, ValuesView
 from typing import Any
 
 from dbt.contracts.graph.manifest import Manifest, RefableLookup
@@ -93,10 +93,10 @@ def decode(data: bytes) -> Any:
     return Manifest(**parts | {name: _Packed(parts[name]) for name in _PACKED})
 
 
-def read(path: str) -> Any:
+def read(path: str, decoder: Callable[[bytes], Any] = decode) -> Any:
     """Return the manifest in a file, or None if it can't be read."""
     try:
         with open(path, "rb") as file:
-            return decode(file.read())
+            return decoder(file.read())
     except Exception:  # as in dbt: any fault in a cache means a clean parse
         return None

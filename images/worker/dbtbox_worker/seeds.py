@@ -43,7 +43,7 @@ def seed_query(project: Project, node: Any, limit: int | None = None) -> str:
         rows, readers = [[_text(value) for value in row] for row in table.rows[:limit]], {}
     where = "" if rows else " where 1 = 0"
     if rows and project.kind == "duckdb" and node.config.get("fast", True):
-        source = _read_csv(table.original_abspath, node.config.delimiter, kinds)
+        source = _read_csv(table.original_abspath, node.config.delimiter, kinds, project.seed_nulls)
     elif rows and project.kind == "postgres":
         # One literal to a column, since parsing a row of VALUES takes far more memory.
         source = f"unnest({', '.join(map(_array, zip(*rows, strict=True)))})"
@@ -96,12 +96,12 @@ def _fields(path: str, delimiter: str, limit: int | None) -> list[list[str | Non
     return [[field or None for field in row] for row in rows[:limit]]
 
 
-def _read_csv(path: str, delimiter: str, kinds: list[str]) -> str:
+def _read_csv(path: str, delimiter: str, kinds: list[str], nulls: tuple[str, ...]) -> str:
     """dbt-duckdb has DuckDB read the file, which it does a little differently from dbt."""
     types = ", ".join(map(_literal, kinds))
     return (
         f"read_csv({_literal(path)}, header = true, delim = {_literal(delimiter)}, "
-        f"nullstr = ['', 'null', 'NULL', 'Null'], types = [{types}])"
+        f"nullstr = [{', '.join(map(_literal, nulls))}], types = [{types}])"
     )
 
 

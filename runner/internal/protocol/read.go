@@ -96,6 +96,8 @@ type DebugReply struct {
 	Guard      string            `json:"guard,omitempty"`
 	Connection Connection        `json:"connection"`
 	Versions   map[string]string `json:"versions"`
+	// Limits are what dbtbox can't do with the image's dbt.
+	Limits []string `json:"limits"`
 }
 
 // A Connection says where the worker tried to connect, and how that went.

@@ -1,20 +1,11 @@
 """The version of the project that an edit is measured against."""
 
 import copy
-import functools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from dbt.artifacts.schemas.manifest import WritableManifest
-from dbt.config.runtime import RuntimeConfig, load_project
-from dbt.context.query_header import generate_query_header_context
-from dbt.contracts.graph.manifest import Manifest
-from dbt.flags import get_flags, set_flags
-from dbt.parser import manifest as parsing
-
-from dbtbox_worker import encoding, errors, partial
+from dbtbox_worker import encoding, errors
 from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import Base
 
@@ -34,14 +25,7 @@ def load(project: Project, base: Base | None) -> Project:
     for of_manifest in ("graph", "written_identifiers"):
         vars(past).pop(of_manifest, None)
     with reading(base):
-        if base["manifest"]:
-            saved = WritableManifest.read_and_check_versions(base["manifest"])
-            past.manifest = Manifest.from_writable_manifest(saved)
-            for node in past.manifest.nodes.values():
-                if node.resource_type == "seed":
-                    node.root_path = None  # its file is not here
-        else:
-            past.config, past.manifest = _parse(project, base)
+        past.become_base(base)
     project.bases[base["manifest"] or base["dir"]] = past
     return past
 
@@ -70,26 +54,3 @@ def _undecoded(exc: Exception, base: Base) -> str:
 def has_files(project: Project, past: Project) -> bool:
     """Report whether the base has its own seeds and vars, which a saved manifest lacks."""
     return past is project or past.config is not project.config
-
-
-def _parse(project: Project, base: Base) -> tuple[Any, Any]:
-    config, adapter = project.config, project.adapter
-    current, flags = get_flags(), project.become("parse")
-    warnings = project.events.warnings()
-    try:
-        files = load_project(base["dir"], False, config, flags.VARS)
-        old = RuntimeConfig.from_parts(files, config, flags)
-        start = None
-        if base["partial"]:
-            data = project.manifest.to_msgpack(parsing.extended_mashumaro_encoder)
-            start = Manifest.from_msgpack(data, decoder=parsing.extended_mashumuro_decoder)
-        run = functools.partial(parsing.ManifestLoader.get_full_manifest, old)
-        return old, partial.parse(run, start, base["changed"], project.events)
-    finally:
-        set_flags(current)
-        config.args = current
-        adapter.set_macro_resolver(project.manifest)
-        adapter.connections.set_query_header(
-            generate_query_header_context(config, project.manifest)
-        )
-        project.events.restore_warnings(warnings)  # the others are about code that has changed

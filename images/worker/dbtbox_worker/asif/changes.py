@@ -1,13 +1,11 @@
 """What differs from a base, and what is downstream of that."""
 
-import copy
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
-from dbt.compilation import Compiler
 from dbt.exceptions import ContractBreakingChangeError
 from dbt.graph.selector_methods import StateSelectorMethod
 
@@ -125,18 +123,11 @@ def _renderings(project: Project, node: Any) -> list[str] | None:
     """Return a node's SQL with is_incremental() false and true."""
     if node.resource_type == "operation":
         return None  # rendering one runs it
-    found = []
-    for incremental in {False, node.config.materialized == "incremental"}:
-        context = {"is_incremental": lambda answer=incremental: answer}
-        try:
-            with project.warehouse.connection():
-                own = Compiler(project.config)._compile_code(
-                    copy.deepcopy(node), project.manifest, context
-                )
-        except Exception:  # a template can raise anything
-            return None
-        found.append(own.compiled_code)
-    return found
+    runs = {False, node.config.materialized == "incremental"}
+    try:
+        return [project.render(node, incremental=incremental) for incremental in runs]
+    except Exception:  # a template can raise anything
+        return None
 
 
 def _modified(project: Project, past: Project) -> dict[str, str]:

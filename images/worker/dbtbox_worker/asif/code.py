@@ -13,7 +13,6 @@ from functools import cached_property
 from typing import Any
 
 from dbt.adapters.factory import get_adapter_package_names
-from dbt.version import __version__
 
 from dbtbox_worker import unit_tests
 from dbtbox_worker.asif.tables import Tables, is_ephemeral
@@ -118,7 +117,7 @@ class Code:
         config, macros = self._project.config, self._project.manifest.macros
         return digest(
             _VERSION,
-            __version__,
+            self._project.dbt_version,
             [(i, macros[i].macro_sql) for i in sorted(macros) if i != unit_tests.MATERIALIZATION],
             [project_vars(self._project), config.cli_vars, config.dispatch, config.flags],
             [config.target_name, config.credentials.schema, config.quoting],

@@ -24,6 +24,7 @@ def installed(project: Project, default: "Redirector | None") -> Iterator[None]:
             undo.enter_context(_wrapped(adapter.connections, sender, "send"))
             undo.enter_context(_wrapped(project.warehouse, "fetch", "send"))
             undo.enter_context(_wrapped(project.warehouse, "columns", "send"))
+            undo.enter_context(_wrapped(project.warehouse, "arrow", "send"))
             undo.enter_context(_wrapped(adapter, "get_relation", "get_relation"))
             undo.enter_context(_wrapped(adapter, "get_columns_in_relation", "get_columns"))
         _installed.append(default)
@@ -43,12 +44,17 @@ def through(redirector: "Redirector | None") -> Iterator[None]:
         chosen.pop()
 
 
+def current() -> "Redirector | None":
+    """Return what this thread's statements go through."""
+    return (getattr(_thread, "chosen", None) or _installed or [None])[-1]
+
+
 @contextmanager
 def _wrapped(owner: Any, name: str, ours: str) -> Iterator[None]:
     stock: Callable[..., Any] = getattr(owner, name)
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        redirector = (getattr(_thread, "chosen", None) or _installed)[-1]
+        redirector = current()
         if redirector is None:
             return stock(*args, **kwargs)
         with through(None):

@@ -11,6 +11,7 @@ from dbtbox_worker import profile, project
 from dbtbox_worker.connector.dbapi import DBAPI
 from dbtbox_worker.connector.driver import Driver
 from dbtbox_worker.link import Json
+from dbtbox_worker.settings import Settings
 
 # Each is in the module of that name, which only an image with its adapter can import.
 _CLASSES = {
@@ -27,7 +28,7 @@ def load_adapter(fields: Json, folder: str) -> Any:
     """Return the adapter of a profile entry. It has not connected."""
     profile.write(folder, "dbtbox", "dbtbox", fields)
     Path(folder, "dbt_project.yml").write_text("{name: dbtbox, profile: dbtbox}")
-    config = project.configure(project.Settings(folder, folder, folder, ""))
+    config = project.configure(Settings(folder, folder, folder, ""))
     register_adapter(config, get_mp_context())
     return get_adapter(config)
 

@@ -27,6 +27,7 @@ def run(project: Project, args: CompileRequest) -> CompileReply:
             raise selection.no_match(project, "node that has SQL")
         project.selected = {node.unique_id for node in nodes}
     nodes.sort(key=lambda node: node.resource_type != "model")
+    project.foresee(nodes)
     project.events.expect(len(nodes))
     compiled, unconnected, room = list[CompiledNode](), [], args["max_bytes"]
     files, unfiled, file_room = dict[str, str](), 0, args["file_bytes"]

@@ -1,7 +1,6 @@
 """Report the versions in the image, and try the connection."""
 
 import platform
-from importlib import metadata
 
 from dbtbox_worker import errors
 from dbtbox_worker.project import Project
@@ -11,11 +10,7 @@ from dbtbox_worker.protocol import Connection, DebugReply, Nothing
 def run(project: Project, _: Nothing) -> DebugReply:
     """Return versions and the connection's state. A failed connection is an answer too."""
     credentials = project.config.credentials
-    versions = {"python": platform.python_version()}
-    packages = ["dbt-core", f"dbt-{credentials.type}"]
-    if credentials.type == "duckdb":
-        packages.append("duckdb")
-    versions.update((name, metadata.version(name)) for name in packages)
+    versions = {"python": platform.python_version()} | project.versions()
     connection: Connection = {
         "adapter": credentials.type,
         "target": project.config.target_name,
@@ -29,4 +24,9 @@ def run(project: Project, _: Nothing) -> DebugReply:
         guard = project.warehouse.try_guard()
     except Exception as exc:  # each driver has its own
         connection["ok"], connection["message"] = False, errors.describe(exc)["message"]
-    return {"versions": versions, "connection": connection, "guard": guard}
+    return {
+        "versions": versions,
+        "connection": connection,
+        "guard": guard,
+        "limits": project.limits(),
+    }

@@ -1,4 +1,4 @@
-"""Run a dbt command that writes, exactly as dbt's command line does."""
+"""Run a dbt command that writes."""
 
 import json
 import shutil
@@ -7,17 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from dbt.cli.main import dbtRunner
-from dbt.flags import get_flags
-
 from dbtbox_worker import selection, tasks
-from dbtbox_worker.project import Project, click_command, usage
+from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import CompiledNode, ExecuteReply, ExecuteRequest
 
 _MAX_COMPILED = 1 << 20  # the rest is among the artifacts
 _NEEDS_NO_NODES = ("run-operation", "docs generate")
-# With one of these flags, which a variable can set too, a table is not all that its code gives.
-_NARROWING = ("DEFER", "EMPTY", "SAMPLE", "EVENT_TIME_START")
 # Options of an earlier run that name its files, or a program.
 _NOT_RETRIED = ("state", "partial_parse_file_path", "record_timing_info", "use_v2_parser")
 
@@ -33,10 +28,7 @@ def run(project: Project, args: ExecuteRequest) -> ExecuteReply:
     project.settings.check(command)
     project.become("parse", **chosen)
     selection.check_selector(project)
-    argv = [*command.split(), "--write-json", *project.settings.options(click_command(command))]
-    argv.append(f"--target={project.config.target_name}")  # for run_results.json to have
-    if args["results"]:
-        argv.append(f"--state={_for_retry(project, args)}")
+    argv = [f"--state={_for_retry(project, args)}"] if args["results"] else []
     if args["sources"]:
         shutil.copyfile(args["sources"], Path(project.settings.target_dir, "sources.json"))
     argv += [f"--{name}={term}" for name in ("select", "exclude") for term in chosen[name]]
@@ -50,22 +42,17 @@ def run(project: Project, args: ExecuteRequest) -> ExecuteReply:
 
         with _fingerprinting(project):
             recorder = Recorder(project, args)
-    manifest = None if command == "parse" else project.manifest  # it writes only one that it made
-    outcome = dbtRunner(manifest, [project.events]).invoke(argv + args["options"])
-    if outcome.exception:
-        with usage():
-            raise outcome.exception
-    results = list(getattr(outcome.result, "results", None) or ())
+    success, results, narrowed = project.invoke(command, argv + args["options"])
     if not results and command not in _NEEDS_NO_NODES and any(chosen.values()):
         raise selection.no_match(project, f"node for `{command}`")
     described = [tasks.describe(result, write=True) for result in results]
     touched = {entry["unique_id"] for entry in described if entry["status"] != "skipped"}
     fingerprints = {i: kept for i, kept in args["fingerprints"].items() if i not in touched}
-    if recorder and not any(getattr(get_flags(), flag, None) for flag in _NARROWING):
+    if recorder and not narrowed:
         with _fingerprinting(project):
             recorder.close(fingerprints, results)
     return {
-        "success": outcome.success,
+        "success": success,
         "results": described,
         "fingerprints": fingerprints,
         "compiled": list(_compiled(results)) if command == "compile" else [],

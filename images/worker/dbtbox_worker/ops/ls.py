@@ -8,13 +8,6 @@ from dbtbox_worker import selection
 from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import ListedNode, ListReply, ListRequest
 
-_GENERATORS = {
-    "json": "generate_json",
-    "name": "generate_names",
-    "path": "generate_paths",
-    "selector": "generate_selectors",
-}
-
 
 def run(project: Project, args: ListRequest) -> ListReply:
     """Return every match. The host does the paging."""
@@ -25,7 +18,7 @@ def run(project: Project, args: ListRequest) -> ListReply:
     nodes = selection.select(project, task)
     reply: ListReply = {"nodes": [_describe(node, verbose=args["verbose"]) for node in nodes]}
     if output := args["output"]:
-        reply["lines"] = list(getattr(task, _GENERATORS[output])())
+        reply["lines"] = project.listing(task, output)
     return reply
 
 

@@ -22,8 +22,10 @@ def run(project: Project, args: SurroundRequest) -> Nothing:
                 folder, root = Path(state["manifest"]).parent, Path(project.config.project_root)
                 project.state = PreviousState(folder, Path(project.settings.target_dir), root)
         else:
-            manifest = base.load(project, state).manifest
-            project.state = SimpleNamespace(manifest=manifest, results=None, sources=None)
+            past = base.load(project, state)
+            project.state = SimpleNamespace(
+                project=past, manifest=past.manifest, results=None, sources=None
+            )
     return {}
 
 

@@ -11,6 +11,8 @@ from dbtbox_worker.link import Link
 from dbtbox_worker.protocol import WarehouseSetup
 from dbtbox_worker.values import Table
 
+_ALL_ROWS = 2**31 - 3  # a job's memory runs out sooner
+
 
 class UnavailableError(JobError):
     """This job has no warehouse. The host knows why, and puts that in the result."""
@@ -26,6 +28,7 @@ class Warehouse:
 
     def __init__(self, setup: WarehouseSetup, link: Link) -> None:
         self.write = setup["write"]
+        self.profile = setup["profile"]  # the entry that the project is parsed with
         self._setup = setup
         self._link = link
         self._adapter: Any = None
@@ -86,6 +89,15 @@ class Warehouse:
             return self.fetch(sql, 0).columns
         with self.connection():
             return [(c.name, c.data_type) for c in self._adapter.get_column_schema_from_query(sql)]
+
+    def arrow(self, sql: str) -> Any:
+        """Run a statement, and return all of its rows with Arrow's stream interface."""
+        from dbtbox_worker.dbt2.arrow import of_table
+
+        return of_table(self.fetch(sql, _ALL_ROWS))
+
+    def commit_each_statement(self) -> None:
+        """Have this thread's connection open no transaction by itself."""
 
     def try_guard(self) -> str:
         """Say what a harmless trial of a connector's guard showed. Raise if that fails it."""

@@ -72,6 +72,17 @@ class DuckDB(Warehouse):
         with duckdb_spare.make(credentials.path, credentials.config_options or {}) as conn:
             conn.sql("select 1.5 as a, 'b' as b order by 1").limit(1).fetchall()
 
+    def arrow(self, sql: str) -> Any:
+        """DuckDB's own result has that interface."""
+        connections = self._adapter.connections
+        with self.connection(), connections.exception_handler(sql):
+            cursor = connections.get_thread_connection().handle.cursor()
+            duckdb_hooks.fetch_for(self._waiting, cursor, sql)
+            if self.write:
+                duckdb_files.refuse_scratch_writes(sql)
+            relation = cursor.sql(sql)
+            return cursor.sql("select 1 limit 0") if relation is None else relation
+
     def _acquired(self) -> None:
         self._prepare(self._setup["profile"])
 

@@ -38,6 +38,14 @@ class Postgres(Warehouse):
         """The gateway then logs in while dbt compiles."""
         self.acquire()
 
+    def commit_each_statement(self) -> None:
+        """psycopg2 opens a transaction unless it is told not to."""
+        with self.connection():
+            handle = self._adapter.connections.get_thread_connection().handle
+        if not handle.autocommit:
+            handle.commit()  # the profile's role has been set in one
+            handle.autocommit = True
+
     def _fetch(self, sql: str, limit: int) -> Table:
         connections = self._adapter.connections
         cursor = connections.get_thread_connection().handle.cursor()
@@ -47,6 +55,8 @@ class Postgres(Warehouse):
                 cursor.execute(sql)
                 described = cursor.description or []
                 rows = cursor.fetchmany(limit) if described else []
+            if not described:
+                return Table([], [])
             cursor.execute(
                 "select format_type(t, m) from unnest(%s::oid[], %s::int[]) as types (t, m)",
                 ([column.type_code for column in described], list(map(modifier, described))),

@@ -1,0 +1,110 @@
+"""An EXECUTION command, run by dbt 2.0."""
+
+import json
+import os
+import shutil
+from datetime import datetime
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from dbtbox_worker.dbt2 import binary, runs
+from dbtbox_worker.dbt2.limits import Limit
+from dbtbox_worker.dbt2.log import Log
+from dbtbox_worker.dbt2.statements import Building
+from dbtbox_worker.project import NARROWING, Outcome, Project
+from dbtbox_worker.settings import click_command
+
+_NEEDS_NO_WAREHOUSE = ("parse", "compile")
+# dbt 2.0 has no site of its own, and writes the catalogue as it compiles.
+_SPELT = {"docs generate": ["compile", "--write-catalog"]}
+_OURS = ("--quiet", "--no-quiet", "--debug", "--no-debug", "--write-json", "--no-write-json")
+_FALSE = ("", "0", "false", "no", "off")
+
+
+def invoke(project: Project, of_files: runs.Runs, command: str, options: list[str]) -> Outcome:
+    """Run a command, which leaves its artifacts in the job's target folder."""
+    if command not in _NEEDS_NO_WAREHOUSE:
+        Limit.BUILDS.check(project.kind)
+    settings, tree = project.settings, of_files.whole
+    target = Path(settings.target_dir)
+    known = settings.options(click_command(command))
+    passed = [each for each in settings.passed if each in known and each not in _OURS]
+    argv = [*_SPELT.get(command, command.split()), "--write-json"]
+    argv += [*of_files.options(tree, target), *passed, *options]
+
+    def tidy(text: str) -> str:
+        return tree.tidy(text.replace(os.path.relpath(target, tree.root), str(target)))
+
+    log = Log(project.events, tidy, progress=True)
+    ran = runs.Ran(binary.run(argv, str(tree.root), log, Building(project)), log, target)
+    narrowed = any(_is_set(flag, argv) for flag in NARROWING)
+    if command == "source freshness":
+        return Outcome(ran.ok, _freshness(ran), narrowed)
+    written = ran.artifact("run_results.json") or {"results": []}
+    if not (ran.ok or log.failed):  # it has marked every node as an error, or none
+        raise runs.failure(log.errors)
+    if "args" in written:
+        _record_options(project, target, written, defer=_is_set("DEFER", argv))
+    if command == "docs generate":
+        from dbt.task.docs import DOCS_INDEX_FILE_PATH
+
+        shutil.copyfile(DOCS_INDEX_FILE_PATH, target / "index.html")
+    compiled = (ran.artifact("manifest.json") or {}).get("nodes", {})
+    results = [_result(project, each, compiled, tidy) for each in written["results"]]
+    return Outcome(ran.ok, results, narrowed)
+
+
+def _is_set(flag: str, argv: list[str]) -> bool:
+    """Report whether one of dbt's flags is on, by its option or its variable."""
+    option = "--" + flag.lower().replace("_", "-")
+    variables = (os.environ.get(prefix + flag, "") for prefix in ("DBT_", "DBT_ENGINE_"))
+    given = any(each.partition("=")[0] == option for each in argv)
+    return given or any(value.lower() not in _FALSE for value in variables)
+
+
+def _record_options(project: Project, target: Path, written: Any, *, defer: bool) -> None:
+    """dbt 2.0 leaves these out, and `retry` would go on in another target or with other vars."""
+    config = project.config
+    ours = {"target": config.target_name, "profile": config.profile_name, "vars": config.cli_vars}
+    written["args"] |= ours | {"defer": defer}
+    (target / "run_results.json").write_text(json.dumps(written, default=str))
+
+
+def _result(project: Project, result: Any, compiled: Any, tidy: Any) -> Any:
+    """Return a node's result as the library's tasks do."""
+    unique_id = result["unique_id"]
+    node = project.manifest.nodes.get(unique_id)
+    if node and hasattr(node, "compiled_code"):
+        node.compiled_code = compiled.get(unique_id, {}).get("compiled_code")
+    message = tidy(result.get("message") or "")
+    if node and result["status"] == "error":  # dbt names the file that it has compiled
+        message = (
+            f"{node.resource_type.capitalize()} {node.name} ({node.original_file_path}): {message}"
+        )
+    return SimpleNamespace(
+        node=node or SimpleNamespace(unique_id=unique_id, resource_type=""),
+        status=result["status"],
+        failures=result.get("failures"),
+        execution_time=result["execution_time"],
+        message=message,
+    )
+
+
+def _freshness(ran: runs.Ran) -> list[Any]:
+    if not (written := ran.artifact("sources.json")):
+        raise runs.failure(ran.log.errors) if ran.log.errors else Limit.SOURCE_FRESHNESS.error()
+    results = []
+    for each in written["results"]:
+        result = SimpleNamespace(
+            unique_id=each["unique_id"],
+            status=each["status"].lower(),
+            failures=None,
+            execution_time=each.get("execution_time", 0),
+            message=each.get("error"),
+        )
+        if each.get("max_loaded_at"):
+            result.max_loaded_at = datetime.fromisoformat(each["max_loaded_at"])
+            result.age = each["max_loaded_at_time_ago_in_s"]
+        results.append(result)
+    return results

@@ -1,0 +1,180 @@
+"""Compiling by dbt 2.0, in as few runs as is safe.
+
+A template that asks the warehouse nothing gives the same SQL whenever it is rendered, so many are
+compiled in one run that has no warehouse. Any other has a run of its own each time, whose
+statements are then known to be that node's.
+"""
+
+import re
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from dbtbox_worker.asif import code
+from dbtbox_worker.asif.tables import is_ephemeral
+from dbtbox_worker.dbt2 import plain, runs
+from dbtbox_worker.dbt2.limits import Limit
+from dbtbox_worker.dbt2.log import Problem
+from dbtbox_worker.dbt2.statements import Reading, Statements
+from dbtbox_worker.project import Project, without_bom
+
+_ASKS = re.compile(
+    r"\badapter\s*\.\s*(?!dispatch\b|quote\b|type\b)|\b(is_incremental|run_query|statement"
+    r"|load_(cached_)?relation|get_columns_in_\w+|get_column_schema_\w+|selected_resources)\b"
+    r"|\b(log|print|warn)\s*\("  # the job would hear of a node that it has not asked for
+)
+_COMPILED = ("model", "snapshot", "analysis", "test")
+_FROM_CACHE = ("model", "analysis", "sql_operation")  # dbt keeps the others' code in its target
+_WRAPPED = re.compile(
+    r"\n--EPHEMERAL-SELECT-WRAPPER-START\nselect \* from \(\n(.*)"
+    r"\n--EPHEMERAL-SELECT-WRAPPER-END\n\)\s*\Z",
+    re.DOTALL,
+)
+_GROWTH = 16
+
+
+def term(node: Any) -> str:
+    """Return a selector for a node. A mark that a selector can't hold matches any character."""
+    fqn = re.sub(r"[^\w.-]", "?", ".".join(node.fqn))
+    return f"fqn:{fqn},resource_type:{node.resource_type}"
+
+
+def without_ctes(sql: str) -> str:
+    """Return a node's own SQL, in which its ephemeral parents are only named."""
+    return wrapped[1] if (wrapped := _WRAPPED.search(sql)) else sql
+
+
+class Compiler:
+    """Of one manifest. `of_files` is None if that was saved, and has no files."""
+
+    def __init__(self, project: Project, of_files: runs.Runs | None) -> None:
+        self._project = project
+        self._runs = of_files
+        self._lock = threading.Lock()
+        self._kept: dict[str, str] = {}
+        self._tried: set[str] = set()
+        self._batch_size = 1
+
+    def foresee(self, nodes: list[Any]) -> None:
+        """Have dbt itself compile these, plain or not."""
+        with self._lock:
+            self._batch([node for node in nodes if self._is_steady(node)])
+
+    def sql(self, node: Any, incremental: bool | None = None) -> str:
+        """Return a node's SQL. `incremental`, unless it is None, says if its table exists."""
+        project = self._project
+        if node.unique_id not in self._tried and self._plain_is_possible:
+            sql = plain.render(node, project.manifest, project.config.project_name)
+            if sql is not None:
+                return without_bom(sql)
+        if self._runs is None:
+            raise Limit.SAVED_BASE.error()
+        with self._lock:
+            if node.unique_id not in self._tried and self._is_steady(node):
+                # A request that has needed one run is likely to need those of its neighbours.
+                self._batch(list(islice(self._around(node), self._batch_size)))
+                self._batch_size *= _GROWTH
+            if node.unique_id in self._kept:
+                return self._kept[node.unique_id]
+        statements = Reading(project, incremental)
+        along = self._selected() if self._mentions(node, "selected_resources") else []
+        found, problems = self._compile(self._runs, [node, *along], statements)
+        if node.unique_id not in found:
+            own = [problem for problem in problems if problem.unique_id == node.unique_id]
+            raise runs.failure(own or problems) from statements.cause
+        return found[node.unique_id]
+
+    @cached_property
+    def _plain_is_possible(self) -> bool:
+        project = self._project
+        return plain.is_possible(project.manifest) and not project.settings.has("--empty")
+
+    def _selected(self) -> list[Any]:
+        return list(filter(None, map(self._project.manifest.nodes.get, self._project.selected)))
+
+    def _batch(self, nodes: list[Any]) -> None:
+        self._tried.update(node.unique_id for node in nodes)
+        if nodes and self._runs:
+            statements = Statements()
+            found, _ = self._compile(self._runs, nodes, statements)
+            if not statements.asked:  # or else one of them may have gone on without its answer
+                self._kept |= found
+
+    def _compile(
+        self, of_files: runs.Runs, nodes: list[Any], statements: Statements
+    ) -> tuple[dict[str, str], list[Problem]]:
+        """Return the SQL of the nodes that compiled, by their ids, and dbt's errors."""
+        # From its cache dbt loads only the nodes above these, so `graph` would lack the others.
+        cached = all(
+            n.resource_type in _FROM_CACHE and not self._mentions(n, "graph") for n in nodes
+        )
+        inline = nodes[0] if nodes[0].resource_type == "sql_operation" else None
+        ids = {node.unique_id: node.unique_id for node in nodes}
+        if inline:
+            ids[f"analysis.{inline.package_name}.{inline.name}"] = inline.unique_id
+        argv = ["compile", "--static-analysis=off", "--indirect-selection=empty", "--write-json"]
+        argv += [f"--select={inline.name}"] if inline else self._selection(nodes)
+        with of_files.lean.holding(inline.name, inline.raw_code) if inline else nullcontext():
+            for cache in ("--partial-load", "") if cached and of_files.cache else ("",):
+                with of_files.read_only(argv, statements, cache) as ran:
+                    compiled = (ran.artifact("manifest.json") or {}).get("nodes", {})
+                failed = {problem.unique_id for problem in ran.log.errors}
+                found = {
+                    ours: without_bom(compiled[theirs]["compiled_code"])
+                    for theirs, ours in ids.items()
+                    if compiled.get(theirs, {}).get("compiled_code") is not None
+                    and not failed & {theirs, ""}
+                }
+                if len(found) == len(nodes) or statements.asked:
+                    break
+        lost = [Problem(f"dbt did not compile {nodes[0].name}.", "")]
+        return found, ran.log.errors or lost
+
+    def _selection(self, nodes: list[Any]) -> list[str]:
+        """Name the nodes or all others, whichever are fewer: dbt tries each term on each node."""
+        wanted = {node.unique_id for node in nodes}
+        if 2 * len(wanted) < len(self._project.manifest.nodes):
+            return ["--select", *map(term, nodes)]
+        unwanted = (n for n in self._project.manifest.nodes.values() if n.unique_id not in wanted)
+        asking = [
+            term(n) for n in unwanted if n.resource_type in _COMPILED and not self._is_steady(n)
+        ]
+        return ["--select=fqn:*", "--exclude", "resource_type:unit_test", *asking]
+
+    def _around(self, node: Any) -> Iterator[Any]:
+        """Yield a node, and then those that can be compiled with it, nearest first."""
+        yield node
+        nodes, graph = self._project.manifest.nodes, self._project.graph.graph
+        queue, seen = [node.unique_id], {node.unique_id}
+        for unique_id in queue:
+            for near in (*graph.predecessors(unique_id), *graph.successors(unique_id)):
+                if near not in seen:
+                    seen.add(near)
+                    queue.append(near)
+                    other = nodes.get(near)
+                    if other and near not in self._tried and self._goes_with(other, node):
+                        yield other
+
+    def _goes_with(self, other: Any, node: Any) -> bool:
+        slower = other.resource_type not in _FROM_CACHE and node.resource_type in _FROM_CACHE
+        return not slower and self._is_steady(other)
+
+    def _is_steady(self, node: Any) -> bool:
+        is_sql = node.resource_type in _COMPILED and node.language == "sql"
+        return is_sql and not any(map(_ASKS.search, self._templates(node)))
+
+    def _mentions(self, node: Any, name: str) -> bool:
+        return any(re.search(rf"\b{name}\b", text) for text in self._templates(node))
+
+    def _templates(self, node: Any) -> Iterable[str]:
+        """Return all that is rendered with a node, its ephemeral parents' too."""
+        nodes, seen = [node], set[str]()
+        for each in nodes:
+            parents = set(each.depends_on_nodes) - seen
+            seen |= parents
+            found = filter(None, map(self._project.manifest.nodes.get, parents))
+            nodes += filter(is_ephemeral, found)
+        return (text for each in nodes for text in code.templates(self._project, each))

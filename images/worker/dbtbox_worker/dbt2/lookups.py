@@ -1,0 +1,119 @@
+"""dbt 2.0's questions to the catalogue, where the job reads other tables than those it names.
+
+On dbt 1.x the adapter's own methods are intercepted. Here they arrive as SQL, and are turned back
+into calls of those methods. A question that is not recognised goes on as any other statement, and
+an answer as if built then says that its node inspects the warehouse.
+"""
+
+import re
+from typing import Any
+
+from dbtbox_worker.asif import interception
+from dbtbox_worker.dbt2 import arrow
+from dbtbox_worker.dbt2.limits import Limit
+from dbtbox_worker.project import Project
+from dbtbox_worker.values import Table
+
+_COMMENT = re.compile(r"^/\*.*?\*/|/\*((?!\*/).)*\*/$", re.DOTALL)
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    """<name> stands for a string literal."""
+    return re.compile(re.sub(r"<(\w+)>", r"'(?P<\1>(?:[^']|'')*)'", text), re.IGNORECASE)
+
+
+_LISTING = _pattern(
+    r"select table_catalog, table_schema, table_name, table_type from information_schema\.tables "
+    r"where table_schema = <schema>( and lower\(table_catalog\) = lower\(<database>\))?"
+)
+# Each warehouse's question whether a relation exists, with its words for a table and a view.
+_EXISTS = {
+    _pattern(
+        r"select table_type as type from information_schema\.tables "
+        r"where table_schema = <schema> and table_name = <name>"
+    ): {"table": "BASE TABLE", "view": "VIEW"},
+    _pattern(
+        r"select 'table' as type from pg_tables where schemaname = <schema> and tablename = <name> "
+        r"union all select 'view' as type from pg_views .* from pg_matviews .*"
+    ): {"table": "table", "view": "view", "materialized_view": "materialized_view"},
+}
+_COLUMNS = _pattern(
+    r"select column_name, data_type, character_maximum_length, numeric_precision, numeric_scale "
+    r"from \S*information_schema\.columns where table_name = <name> "
+    r"and (lower\()?table_schema\)? = <schema>( and lower\(table_catalog\) = <database>)? "
+    r"order by ordinal_position"
+)
+_COLUMN_FIELDS = [
+    ("column_name", "text"),
+    ("data_type", "text"),
+    ("character_maximum_length", "integer"),
+    ("numeric_precision", "integer"),
+    ("numeric_scale", "integer"),
+]
+_DESCRIBE = re.compile(r'describe ((?:"(?:[^"]|"")+"\.?|\w+\.?)+);?', re.IGNORECASE)
+
+
+class NotListedError(Exception):
+    """dbt is refused a schema's relations, so that it asks for the one that it wants."""
+
+
+class Lookups:
+    """Those of one node's template."""
+
+    def __init__(self, project: Project, incremental: bool | None) -> None:
+        self._project = project
+        self._incremental = incremental
+        self._database = ""  # of the last listing, since the question that follows names none
+
+    def answer(self, sql: str) -> Any:
+        """Return a table, or None if the statement is to be sent."""
+        redirector = interception.current()
+        if redirector is None and self._incremental is None:
+            return None
+        sql = " ".join(_COMMENT.sub("", sql.strip()).split())
+        if asked := _LISTING.fullmatch(sql):
+            self._database = _unquoted(asked["database"])
+            raise NotListedError(Limit.LISTING.error())
+        for pattern, words in _EXISTS.items():
+            if asked := pattern.fullmatch(sql):
+                kind = self._kind(_unquoted(asked["schema"]), _unquoted(asked["name"]))
+                rows = [[words.get(kind, words["table"])]] if kind else []
+                return arrow.of_table(Table([("type", "text")], rows))
+        if asked := _COLUMNS.fullmatch(sql):
+            parts = (_unquoted(asked[part]) for part in ("database", "schema", "name"))
+            return arrow.of_table(Table(_COLUMN_FIELDS, self._columns(*parts)))
+        return None
+
+    def rewritten(self, sql: str) -> str | None:
+        """Return a DESCRIBE of a table as one of the query that stands for it, or else None."""
+        redirector = interception.current()
+        asked = _DESCRIBE.fullmatch(_COMMENT.sub("", sql.strip()).strip())
+        if not (redirector and asked):
+            return None
+        return (
+            f"describe {redirector.rewrite(f'select * from {asked[1]}', self._project.compiling)}"
+        )
+
+    def _kind(self, schema: str, name: str) -> str:
+        project, node = self._project, self._project.compiling
+        if self._incremental is not None and (schema, name) == (node.schema, node.identifier):
+            return "table" if self._incremental else ""
+        database = self._database or project.config.credentials.database
+        with project.warehouse.connection():
+            found = project.adapter.get_relation(database, schema, name)
+        return str(found.type or "table") if found else ""
+
+    def _columns(self, database: str, schema: str, name: str) -> list[list[Any]]:
+        project = self._project
+        relation = project.adapter.Relation.create(
+            database or project.config.credentials.database, schema, name
+        )
+        with project.warehouse.connection():
+            columns = project.adapter.get_columns_in_relation(relation)
+        return [
+            [c.name, c.dtype, c.char_size, c.numeric_precision, c.numeric_scale] for c in columns
+        ]
+
+
+def _unquoted(literal: str | None) -> str:
+    return (literal or "").replace("''", "'")

@@ -1,0 +1,88 @@
+"""The answers to the statements of one run of dbt 2.0."""
+
+from typing import Any
+
+from dbtbox_worker import errors
+from dbtbox_worker.asif import interception
+from dbtbox_worker.dbt2 import arrow, lookups
+from dbtbox_worker.dbt2.limits import Limit
+from dbtbox_worker.project import Project
+
+
+class Statements:
+    """Gives no warehouse. It is for a run that should need none."""
+
+    side_by_side = False
+
+    def __init__(self) -> None:
+        self.asked = False
+        self.fault: BaseException | None = None  # one that ends the request, whatever dbt does
+        self.cause: BaseException | None = None  # the warehouse's last refusal
+
+    def answer(self, sql: str) -> bytes:
+        """Return the answer as the relay driver reads it."""
+        self.asked = True
+        try:
+            return arrow.rows(self._run(sql))
+        except lookups.NotListedError as exc:
+            return arrow.refusal(str(exc))
+        except Exception as exc:  # each driver has its own
+            if errors.find(exc, errors.JobError):
+                self.fault = self.fault or exc
+            self.cause = exc
+            return arrow.refusal(
+                str(getattr(exc, "msg", None) or getattr(exc, "message", exc)).strip()
+            )
+
+    def disconnect(self) -> None:
+        """Hear that the calling thread's connection has closed."""
+
+    def _run(self, _: str) -> Any:
+        raise ConnectionRefusedError("this command has no warehouse")
+
+
+class Reading(Statements):
+    """A template's or a unit test's. They read the tables that the calling thread has chosen."""
+
+    def __init__(self, project: Project, incremental: bool | None = None) -> None:
+        """`incremental`, unless it is None, says whether the node being compiled has a table."""
+        super().__init__()
+        self._project = project
+        self._lookups = lookups.Lookups(project, incremental)
+
+    def _run(self, sql: str) -> Any:
+        try:
+            found, described = self._lookups.answer(sql), self._lookups.rewritten(sql)
+        except lookups.NotListedError:
+            raise
+        except Exception as exc:
+            self.fault = self.fault or exc
+            raise
+        if found is not None:
+            return found
+        Limit.QUERYING_TEMPLATES.check(self._project.kind)
+        if described is None:
+            return self._project.warehouse.arrow(sql)
+        with interception.through(None):
+            return self._project.warehouse.arrow(described)
+
+
+class Building(Statements):
+    """An EXECUTION command's. Each of dbt's connections has one of the adapter's."""
+
+    side_by_side = True
+
+    def __init__(self, project: Project) -> None:
+        super().__init__()
+        self._project = project
+
+    def disconnect(self) -> None:
+        """Close the adapter's connection too."""
+        self._project.adapter.release_connection()
+
+    def _run(self, sql: str) -> Any:
+        Limit.BUILDS.check(self._project.kind)
+        if self._project.events.debug:
+            self._project.events.say(sql, printed=True)
+        self._project.warehouse.commit_each_statement()
+        return self._project.warehouse.arrow(sql)
