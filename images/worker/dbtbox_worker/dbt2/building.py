@@ -37,13 +37,14 @@ def invoke(project: Project, of_files: runs.Runs, command: str, options: list[st
         return tree.tidy(text.replace(os.path.relpath(target, tree.root), str(target)))
 
     log = Log(project.events, tidy, progress=True)
-    ran = runs.Ran(binary.run(argv, str(tree.root), log, Building(project)), log, target)
+    statements = Building(project)
+    ran = runs.Ran(binary.run(argv, str(tree.root), log, statements), log, target, statements)
     narrowed = any(_is_set(flag, argv) for flag in NARROWING)
     if command == "source freshness":
         return Outcome(ran.ok, _freshness(ran), narrowed)
     written = ran.artifact("run_results.json") or {"results": []}
     if not (ran.ok or log.failed):  # it has marked every node as an error, or none
-        raise runs.failure(log.errors)
+        raise ran.failure()
     if "args" in written:
         _record_options(project, target, written, defer=_is_set("DEFER", argv))
     if command == "docs generate":
@@ -93,7 +94,7 @@ def _result(project: Project, result: Any, compiled: Any, tidy: Any) -> Any:
 
 def _freshness(ran: runs.Ran) -> list[Any]:
     if not (written := ran.artifact("sources.json")):
-        raise runs.failure(ran.log.errors) if ran.log.errors else Limit.SOURCE_FRESHNESS.error()
+        raise ran.failure() if ran.log.errors else Limit.SOURCE_FRESHNESS.error()
     results = []
     for each in written["results"]:
         result = SimpleNamespace(

@@ -84,7 +84,7 @@ class Compiler:
         found, problems = self._compile(self._runs, [node, *along], statements)
         if node.unique_id not in found:
             own = [problem for problem in problems if problem.unique_id == node.unique_id]
-            raise runs.failure(own or problems) from statements.cause
+            raise statements.failure(own or problems)
         return found[node.unique_id]
 
     @cached_property

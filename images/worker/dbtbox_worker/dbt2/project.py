@@ -195,7 +195,7 @@ class Project2(Project):
             argv.append(f"--state={getattr(args, 'state', None) or self._state()}")
         with self._runs.read_only(argv, Statements(), "--partial-parse") as ran:
             if not ran.ok:
-                raise runs.failure(ran.log.errors)
+                raise ran.failure()
         if not isinstance(task, ListTask):
             return ran.log.listed
         return [each for each in ran.log.listed if each[0].partition(".")[0] in task.resource_types]
@@ -212,13 +212,12 @@ class Project2(Project):
         return self._state_dir
 
     def _unit_test(self, test: Any) -> Any:
-        statements = Reading(self)
         argv = ["test", "--static-analysis=off", "--write-json", "--select", compiler.term(test)]
-        with self._runs.read_only(argv, statements) as ran:
+        with self._runs.read_only(argv, Reading(self)) as ran:
             results = (ran.artifact("run_results.json") or {}).get("results", ())
         result = next((each for each in results if each["unique_id"] == test.unique_id), None)
         if result is None or result["status"] not in ("pass", "fail"):
-            raise runs.failure(ran.log.errors) from statements.cause
+            raise ran.failure()
         failed = result["status"] == "fail"
         return RunResult(
             node=test,

@@ -9,10 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dbt_common.exceptions import CompilationError
-
 from dbtbox_worker.dbt2 import binary, tree
-from dbtbox_worker.dbt2.log import Log, Problem
+from dbtbox_worker.dbt2.log import Log
 from dbtbox_worker.dbt2.statements import Statements
 from dbtbox_worker.events import Events
 from dbtbox_worker.settings import Settings
@@ -29,16 +27,16 @@ class Ran(NamedTuple):
     ok: bool
     log: Log
     target: Path
+    statements: Statements
+
+    def failure(self) -> Exception:
+        """Return its errors as one exception."""
+        return self.statements.failure(self.log.errors)
 
     def artifact(self, name: str) -> Any:
         """Return a JSON file that the run has written, or None."""
         path = self.target / name
         return json.loads(path.read_bytes()) if path.exists() else None
-
-
-def failure(problems: list[Problem]) -> Exception:
-    """Return dbt's errors as one exception."""
-    return CompilationError("\n".join(dict.fromkeys(problem.text for problem in problems)))  # type: ignore[no-any-return]
 
 
 def deps(settings: Settings, switches: list[str], events: Events) -> None:
@@ -51,7 +49,7 @@ def deps(settings: Settings, switches: list[str], events: Events) -> None:
     ]
     log = Log(events, parsing=True)
     if not binary.run(argv, settings.project_dir, log, Statements()):
-        raise failure(log.errors)
+        raise Statements().failure(log.errors)
 
 
 class Runs:
@@ -98,7 +96,7 @@ class Runs:
         argv = ["parse", "--partial-parse", "--write-json"]
         with self._run(argv, Statements(), self.whole, heard=heard) as ran:
             if not ran.ok:
-                raise failure(ran.log.errors)
+                raise ran.failure()
             (ran.target / "manifest.json").replace(into / "manifest.json")
             self._keep_cache(ran)
         if self.lean is not self.whole:
@@ -137,7 +135,7 @@ class Runs:
                 (target / name).write_bytes(data)
             log = Log(self._events, on.tidy, parsing=heard)
             argv = [*argv, *passed, *self.options(on, target)]
-            yield Ran(binary.run(argv, str(on.root), log, statements), log, target)
+            yield Ran(binary.run(argv, str(on.root), log, statements), log, target, statements)
 
     def _keep_cache(self, ran: Ran) -> None:
         files = (path for path in (ran.target / _CACHE).rglob("*") if path.is_file())

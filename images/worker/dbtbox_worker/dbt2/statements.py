@@ -2,11 +2,19 @@
 
 from typing import Any
 
+from dbt_common.exceptions import CompilationError
+
 from dbtbox_worker import errors
 from dbtbox_worker.asif import interception
 from dbtbox_worker.dbt2 import arrow, lookups
 from dbtbox_worker.dbt2.limits import Limit
+from dbtbox_worker.dbt2.log import Problem
 from dbtbox_worker.project import Project
+
+
+def _text(exc: BaseException) -> str:
+    """Return the driver's own words, without those of dbt's wrapper or of Arrow's."""
+    return str(getattr(exc, "msg", None) or getattr(exc, "message", exc)).strip()
 
 
 class Statements:
@@ -30,9 +38,16 @@ class Statements:
             if errors.find(exc, errors.JobError):
                 self.fault = self.fault or exc
             self.cause = exc
-            return arrow.refusal(
-                str(getattr(exc, "msg", None) or getattr(exc, "message", exc)).strip()
-            )
+            return arrow.refusal(_text(exc))
+
+    def failure(self, problems: list[Problem]) -> Exception:
+        """Return dbt's errors as one exception, with the warehouse's words if they lack them."""
+        texts = list(dict.fromkeys(problem.text for problem in problems))
+        if self.cause and (said := _text(self.cause)).partition("\n")[0] not in "".join(texts):
+            texts.append(said)
+        error: Exception = CompilationError("\n".join(texts))
+        error.__cause__ = self.cause
+        return error
 
     def disconnect(self) -> None:
         """Hear that the calling thread's connection has closed."""
@@ -79,6 +94,7 @@ class Building(Statements):
     def disconnect(self) -> None:
         """Close the adapter's connection too."""
         self._project.adapter.release_connection()
+        self._project.adapter.connections.clear_thread_connection()  # a thread's id is reused
 
     def _run(self, sql: str) -> Any:
         Limit.BUILDS.check(self._project.kind)
