@@ -217,6 +217,12 @@ $(RELEASED_SRC):
 $(RELEASED_BIN): | $(RELEASED_SRC)
 	CGO_ENABLED=0 go build -C $(RELEASED_SRC) -buildvcs=false -o "$(CURDIR)/$@" ./cmd/dbtbox
 
+# DuckDB's own driver, for plain dbt 2.0, which would download one if it found none.
+.tools/libduckdb/duckdb.toml:
+	@command -v micromamba >/dev/null || { echo "DuckDB's driver comes from conda-forge: install micromamba." >&2; exit 1; }
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge libduckdb=1.5.1
+	printf 'manifest_version = 1\n[Driver]\nshared = "%s"\nentrypoint = "duckdb_adbc_init"\n' "$(CURDIR)/$(@D)/lib/libduckdb.so" >$@
+
 # MetricFlow's own command, on the job image's dbt. It pins its own MetricFlow.
 .tools/peers/mf/installed: .tools/venv/installed
 	"$(VENV)/bin/uv" venv --quiet --clear --python "$(PYTHON)" $(@D)
@@ -225,5 +231,5 @@ $(RELEASED_BIN): | $(RELEASED_SRC)
 		$$(grep -E '^(dbt-core|dbt-duckdb|duckdb)==' images/requirements.txt)
 	touch $@
 
-.tools/peers/installed: .tools/venv/installed test/bench/peers.sh
+.tools/peers/installed: .tools/venv/installed .tools/libduckdb/duckdb.toml test/bench/peers.sh
 	test/bench/peers.sh "$(VENV)/bin/uv" "$(PYTHON)" "$(CURDIR)/$(@D)"

@@ -27,7 +27,7 @@ func (c *checkout) dbt2(n int, flags []string) {
 	peers := harness.InRepository(".tools/peers")
 	cmd := c.Program("unshare", slices.Concat(
 		[]string{"--map-current-user", "--net", peers + "/dbt2/bin/dbt-core-experimental-parser", "show", "--inline", sql}, flags)...)
-	cmd.Env = append(cmd.Env, "ADBC_DRIVER_PATH="+peers+"/libduckdb", "DBT_DISABLE_VERSION_CHECK=1")
+	cmd.Env = append(cmd.Env, "ADBC_DRIVER_PATH="+harness.InRepository(".tools/libduckdb"), "DBT_DISABLE_VERSION_CHECK=1")
 	if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), answer) {
 		c.b.Errorf("dbt 2.0: %v: want %q in:\n%.2000s", err, answer, out)
 	}

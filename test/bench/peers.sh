@@ -32,14 +32,4 @@ install dbt-core-mcp "$python" dbt-core-mcp==1.7.1
 
 # dbt 2.0's newest packages download their binary as they install. This alpha holds its whole command line.
 install dbt2 "$python" --no-deps --only-binary :all: dbt-core-experimental-parser==2.0.0a4
-# It would download DuckDB's driver too, if it found none.
-command -v micromamba >/dev/null || { echo "dbt 2.0's DuckDB driver comes from conda-forge: install micromamba." >&2; exit 1; }
-rm -rf "$peers/libduckdb"
-micromamba create --quiet --yes --prefix "$peers/libduckdb" --override-channels --channel conda-forge libduckdb=1.5.1
-cat >"$peers/libduckdb/duckdb.toml" <<END
-manifest_version = 1
-[Driver]
-shared = "$peers/libduckdb/lib/libduckdb.so"
-entrypoint = "duckdb_adbc_init"
-END
 touch "$peers/installed"

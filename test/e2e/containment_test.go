@@ -12,6 +12,9 @@ import (
 	"testing"
 )
 
+// credentials is a template for all that dbt shows of its profile.
+var credentials = byDBT("{{ adapter.config.credentials }} {{ target }}", "{{ target }}")
+
 // marker is planted wherever a job must not be able to read.
 const marker = "PLANTED-7f3a9c"
 
@@ -41,7 +44,7 @@ seeds: {+pre-hook: "drop table raw_stations"}
 	}{
 		{"SQL", "dbt_show", args{"sql": "delete from raw_rides; commit; select 1"}, "dbt_error", []string{"read-only"}},
 		{"a macro", "dbt_compile", args{"sql": "{{ purge() }}"}, "dbt_error", []string{"Statement: delete from raw_rides", "macros/purge.sql"}},
-		{"a start hook's template", "dbt_compile", nil, "dbt_error", []string{"Statement: delete from raw_rides", "macros/purge.sql"}},
+		{"a start hook's template", "dbt_compile", nil, byDBT("dbt_error", ""), byDBT([]string{"Statement: delete from raw_rides", "macros/purge.sql"}, nil)},
 		{"the adapter", "dbt_compile", args{"sql": fmt.Sprintf(template, "adapter.drop_relation(adapter.get_relation('bikeshare', 'main', 'rides'))")}, "dbt_error", []string{"read-only"}},
 		{
 			"attaching it again for writing", "dbt_show",
@@ -49,7 +52,7 @@ seeds: {+pre-hook: "drop table raw_stations"}
 		},
 		{"copying beside the database", "dbt_show", args{"sql": "copy (select 1) to '{{ target.path }}.new' (format csv)"}, "dbt_error", readOnly},
 		{"copying into the project", "dbt_show", args{"sql": "copy (select 1) to 'models/new.sql' (format csv)"}, "dbt_error", readOnly},
-		{"a table's own methods", "dbt_compile", args{"sql": fmt.Sprintf(template, "run_query('select 1').to_csv('new.csv')")}, "dbt_error", readOnly},
+		{"a table's own methods", "dbt_compile", args{"sql": fmt.Sprintf(template, "run_query('select 1').to_csv('new.csv')")}, "dbt_error", byDBT(readOnly, nil)},
 		{"hooks and stored failures", "dbt_test", args{"models": "stored"}, "", []string{"hook(s) were left out", "store_failures was left out"}},
 		{"freshness hooks", "dbt_freshness", nil, "", []string{"hook(s) were left out"}},
 		{"a seed's hooks", "dbt_show", args{"models": "raw_plans"}, "", nil},
@@ -88,7 +91,7 @@ func TestNoJobReadsASecret(t *testing.T) {
 		t.Errorf("the container's files: %s", r.raw)
 	}
 	for _, sql := range []string{
-		"select '{{ env_var('HOST_SECRET', '') }} {{ env_var('SECRET', '') }}', $${{ adapter.config.credentials }} {{ target }} {{ invocation_args_dict }}$$",
+		"select '{{ env_var('HOST_SECRET', '') }} {{ env_var('SECRET', '') }}', $$" + credentials + " {{ invocation_args_dict }}$$",
 		"select content from read_text(['.env', 'profiles.yml', 'seeds/linked.csv', '" + outside + "/secret.csv', '" + p.Path(".env") + "'])",
 	} {
 		if r := c.call(t, "dbt_show", args{"sql": sql}); strings.Contains(r.raw+r.text, marker) {
@@ -128,6 +131,13 @@ def model(dbt, session):
     assert fails(lambda: open("/var/tmp/x", "w")) and fails(lambda: open("models/x", "w")), "files"
     return session.sql("select 1 as ok")
 `, listener.Addr().(*net.TCPAddr).Port))
+	if onDBT2 { // which runs no Python model on DuckDB
+		p.Must(os.Remove(p.Path("models/probe.py")))
+		p.Write("models/probe.sql", `{{ config(materialized='table') }}
+			select case when (select content from read_text('/proc/self/status')) not similar to '(?s).*Uid:\s+[1-9].*CapBnd:\s+0+\s.*' then error('privileges')
+				when (select list(parse_filename(file)) from glob('/sys/class/net/*/mtu') where parse_path(file)[-2] <> 'lo') is not null then error('interfaces')
+			end as ok`)
+	}
 	if p.job("run", "-s", "probe").mustSucceed(); reached.Load() {
 		t.Error("the container reached the host")
 	}

@@ -15,6 +15,9 @@ import (
 // spin is a template that says when it has begun, and then never ends.
 const spin = `{% if execute %}{% do log("SPINNING", info=true) %}{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}{% endif %} select 1`
 
+// spinInABuild waits for an answer from the warehouse first, since dbt 2 enters `if execute` as it parses.
+const spinInABuild = `{% if execute and run_query("select 1") | length %}` + spin + "{% endif %}"
+
 // startSpinning starts a command whose job has spin, and returns once that has begun.
 func (p *project) startSpinning(cmd *exec.Cmd) *harness.Process {
 	p.t.Helper()
@@ -82,7 +85,7 @@ func TestAnMCPClientEndsAJobByCancellingOrLeaving(t *testing.T) {
 func TestKillNineDuringABuildLosesNothingAndLeavesNothing(t *testing.T) {
 	t.Parallel()
 	p := newBuiltExample(t)
-	p.Write("models/stuck.sql", `{% if execute %}{% do run_query("delete from raw_rides; checkpoint") %}{% endif %}`+spin)
+	p.Write("models/stuck.sql", `{% if execute %}{% do run_query("delete from raw_rides; checkpoint") %}{% endif %}`+spinInABuild)
 	before := p.fingerprint()
 	build := p.startSpinning(p.Command("build", "-s", "stuck"))
 	build.Signal(os.Kill)

@@ -62,7 +62,12 @@ func TestArtifactsComeBackAndServeAsState(t *testing.T) {
 	if ids := p.job("run", "-s", "state:modified.body", "--defer", "--state", site).mustSucceed().ids("results"); len(ids) != 1 {
 		t.Errorf("ran %v", ids)
 	}
-	p.job("clone", "-s", "daily_revenue", "--state", site).mustSucceed()
+	cloned := p.job("clone", "-s", "daily_revenue", "--state", site)
+	if onDBT2 {
+		cloned.mustFail("dbt_error", "can't `clone` on DuckDB")
+		return
+	}
+	cloned.mustSucceed()
 	if rows := p.job("show", "--inline", "select count(*) > 0 from ci.rides, ci.daily_revenue").mustSucceed().field("rows"); rows != "[[true]]" {
 		t.Errorf("rows = %s", rows)
 	}

@@ -168,7 +168,7 @@ func TestDraftsParseInDBTWhateverTheNames(t *testing.T) {
 	p := newProject(t, map[string]string{
 		"dbt_project.yml": "name: odd\nprofile: odd\n",
 		"profiles.yml":    "odd: {target: dev, outputs: {dev: {type: duckdb, path: odd.duckdb}}}",
-		"macros/load.sql": "{% macro load() %}{% call statement('load') %}{% raw %}" + awkwardTable + "; commit{% endraw %}{% endcall %}{% endmacro %}",
+		"macros/load.sql": "{% macro load() %}{% call statement('load') %}{% raw %}" + awkwardTable + byDBT("; commit", "") + "{% endraw %}{% endcall %}{% endmacro %}",
 	})
 	p.job("run-operation", "load").mustSucceed()
 	checkDrafts(t, p, p.serve(), "main", "INTEGER")

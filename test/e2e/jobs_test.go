@@ -33,7 +33,7 @@ func TestDetachedBuildsTakeTurnsAndAnAgentReadsWhyOneFailed(t *testing.T) {
 		t.Errorf("a bad call: %+v", out)
 	}
 	good, bad := p.detach("run", "-s", "n"), p.detach("run", "-s", "+bad", "--vars", "{v: marker-var}")
-	for id, want := range map[string]string{good: "OK created sql view model main.n", bad: "Conversion Error"} {
+	for id, want := range map[string]string{good: byDBT("OK created sql view model main.n", "OK model n"), bad: "Conversion Error"} {
 		if out := p.CLI("jobs", "logs", "--follow", id); !strings.Contains(out.Stdout, want) || strings.Contains(out.Stderr, "marker") != (id == bad) || (out.Exit == 1) != (id == bad) {
 			t.Errorf("want %q in the log, the whole error, and the job's exit status: %+v", want, out)
 		}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -17,12 +18,12 @@ func TestListAndCompileAgreeWithStockDBT(t *testing.T) {
 		{args{"models": "+rides tag:finance,config.materialized:incremental", "exclude": "stg_plans"}, "-s +rides tag:finance,config.materialized:incremental --exclude stg_plans"},
 		{args{"selector": "finance", "resource_type": []string{"model", "source"}}, "--selector finance --resource-type model source"},
 	}
-	commands := [][]string{{"compile"}}
+	var commands [][]string
 	for _, l := range listings {
 		commands = append(commands, strings.Fields("ls --quiet --output json --output-keys unique_id "+l.stock))
 	}
 	reference := newBuiltExample(t)
-	printed := reference.mustStock(commands...)[1:]
+	printed := reference.mustStock(append(commands, []string{"compile"})...)
 
 	c := newBuiltExample(t).serve()
 	for i, l := range listings {
@@ -45,23 +46,18 @@ func TestListAndCompileAgreeWithStockDBT(t *testing.T) {
 		}
 	}
 	c.call(t, "dbt_compile", nil).mustSucceed().decode(&compiled)
-	var run struct {
-		Results []struct {
-			UniqueID string `json:"unique_id"`
-			SQL      string `json:"compiled_code"`
-		}
-	}
-	reference.Must(json.Unmarshal([]byte(reference.Read("target/run_results.json")), &run))
+	stock := stockNodes(t, reference.Dir)
 	got := map[string]string{}
 	for _, node := range compiled.Nodes {
 		got[node.UniqueID] = node.SQL
 	}
-	for _, want := range run.Results {
-		if got[want.UniqueID] != want.SQL {
-			t.Errorf("%s:\n got %s\nwant %s", want.UniqueID, got[want.UniqueID], want.SQL)
+	maps.DeleteFunc(stock, func(_ string, node stockNode) bool { return node.SQL == "" })
+	for id, want := range stock {
+		if got[id] != want.SQL {
+			t.Errorf("%s:\n got %s\nwant %s", id, got[id], want.SQL)
 		}
 	}
-	if len(run.Results) < 10 {
-		t.Errorf("stock dbt compiled only %d nodes", len(run.Results))
+	if len(stock) < 10 {
+		t.Errorf("stock dbt compiled only %d nodes", len(stock))
 	}
 }

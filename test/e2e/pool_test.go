@@ -19,8 +19,8 @@ func TestNothingThatAJobDoesReachesTheNext(t *testing.T) {
 	c.AwaitLog("container is waiting", 1)
 
 	const look = `select (select count(*) from glob('/tmp/planted*')) as files, '{{ var("planted", "no") }}' as var`
-	const plant = `{% if execute %}{% do run_query("copy (select 1) to '/tmp/planted.csv'") %}
-		{% do adapter.config.vars.vars.update({"planted": "yes"}) %}{% endif %}`
+	plant := `{% if execute %}{% do run_query("copy (select 1) to '/tmp/planted.csv'") %}` +
+		byDBT(`{% do adapter.config.vars.vars.update({"planted": "yes"}) %}`, "") + "{% endif %}"
 	first := c.call(t, "dbt_show", args{"sql": plant + look, "vars": args{"planted": "yes"}}).mustSucceed()
 	if got := first.field("rows"); got != `[[1,"yes"]]` {
 		t.Fatalf("the first job planted nothing: %s", got)

@@ -50,7 +50,7 @@ func TestTheExampleOnPostgres(t *testing.T) {
 
 func checkTheExampleOnPostgres(t *testing.T, p *project, db *pgtest.DB) {
 	p.commit()
-	if r := p.job("build").mustSucceed(); len(r.Warnings) > 0 {
+	if r := p.job("build").mustSucceed(); len(r.Warnings) > byDBT(0, 1) { // dbt 2 reads the example's metrics no more
 		t.Errorf("build: %q", r.Warnings)
 	}
 	p.job("docs", "generate").mustSucceed()
@@ -87,6 +87,9 @@ func TestUnitTestsOnPostgresFailOrAreSkippedHonestly(t *testing.T) {
   - {name: wrong, model: m, given: [], expect: {rows: [{n: 2.5, s: a}]}}`)
 	if r := p.job("test").mustFail("tests_failed", "wrong"); r.field("counts") != `{"fail":1,"pass":1}` {
 		t.Errorf("test: %s", r.raw)
+	}
+	if onDBT2 { // which has no such materialization to replace
+		return
 	}
 	p.Write("macros/unit.sql", "{% materialization unit, default %}{% do run_query('create table t ()') %}{% endmaterialization %}")
 	r := p.job("test").mustSucceed()
@@ -135,7 +138,7 @@ func checkContainmentOnPostgres(t *testing.T, p *project, db *pgtest.DB, says co
 		{"dbt_compile", args{"sql": "{{ each() }}"}, "dbt_error", nil},
 		{"dbt_show", args{"sql": "with d as (delete from t returning a) select * from d"}, "dbt_error", []string{says.deleting}},
 		{"dbt_test", nil, "dbt_error", []string{`"counts":{"error":5,"warn":1}`, says.testing, "hook(s) were left out"}},
-		{"dbt_show", args{"sql": "select $${{ adapter.config.credentials }} {{ target }}$$, '{{ env_var('PG_PASSWORD', 'unset') }}'"}, "", []string{`"unset"`}},
+		{"dbt_show", args{"sql": "select $$" + credentials + "$$, '{{ env_var('PG_PASSWORD', 'unset') }}'"}, "", []string{`"unset"`}},
 		{"dbt_debug", nil, "", says.debugging},
 	} {
 		r := c.call(t, tc.tool, tc.args)
@@ -169,10 +172,10 @@ func checkContainmentOnPostgres(t *testing.T, p *project, db *pgtest.DB, says co
 
 func TestAnExecutionJobOnPostgresHasNoPasswordEither(t *testing.T) {
 	t.Parallel()
-	p := tiny(t, "", `{{ config(materialized='table') }} select $${{ adapter.config.credentials }}$$ as seen`)
+	p := tiny(t, "", `{{ config(materialized='table') }} select $$`+credentials+`$$ as seen`)
 	db := p.onPostgres("tiny")
 	p.job("run").mustSucceed()
-	if seen := db.Exec(t, "select seen from analytics.m")[0][0]; strings.Contains(seen, db.Password) || !strings.Contains(seen, "held-by-dbtbox") {
+	if seen := db.Exec(t, "select seen from analytics.m")[0][0]; strings.Contains(seen, db.Password) || !strings.Contains(seen, byDBT("held-by-dbtbox", "127.0.0.1")) {
 		t.Errorf("the job saw %s", seen)
 	}
 }

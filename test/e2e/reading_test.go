@@ -73,9 +73,9 @@ func TestErrorsNameTheirFileAndLine(t *testing.T) {
 		file, content, phrase string
 		line                  int
 	}{
-		{"models/staging/stg_plans.sql", "select 1\n\n{% if %}", "Expected an expression", 3},
-		{"models/staging/stg_plans.sql", "select * from {{ ref('nowhere') }}", "nowhere", 0},
-		{"models/staging/_staging.yml", "models:\n  - name: a\n   bad: indent", "Syntax error", 3},
+		{"models/staging/stg_plans.sql", "select 1\n\n{% if %}", byDBT("Expected an expression", "syntax error"), 3},
+		{"models/staging/stg_plans.sql", "select * from {{ ref('nowhere') }}", "nowhere", byDBT(0, 1)},
+		{"models/staging/_staging.yml", "models:\n  - name: a\n   bad: indent", byDBT("Syntax error", "YAML error"), 3},
 		{"dbt_project.yml", "name: bikeshare\n\tprofile: tabbed", "dbt_project.yml", 2},
 	} {
 		was := p.Read(tc.file)

@@ -31,7 +31,7 @@ func TestShow(t *testing.T) {
 		},
 		{
 			name:    "no rows, and a trailing comment",
-			args:    args{"sql": "select ride_id from {{ ref('rides') }} where false -- none"},
+			args:    args{"sql": "select ride_id::int as ride_id from {{ ref('rides') }} where false -- none"},
 			columns: `[{"name":"ride_id","type":"INTEGER"}]`, rows: `[]`,
 		},
 		{

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/docker/docker/api/types/container"
@@ -21,6 +22,20 @@ import (
 
 //go:embed testdata/stock_dbt.py
 var stockScript string
+
+//go:embed testdata/stock_dbt2.py
+var stockScript2 string
+
+// onDBT2 reports whether the suite's image has dbt 2, as it has for part of `make test-matrix`.
+var onDBT2 = strings.HasPrefix(os.Getenv("DBTBOX_IMAGE_DBT_VERSION"), "2.")
+
+// byDBT chooses by the image's dbt, where the two differ in their words or in what a template can name.
+func byDBT[T any](one, two T) T {
+	if onDBT2 {
+		return two
+	}
+	return one
+}
 
 // stock runs dbt as a person would, with none of dbtbox's code: the reference for dbtbox's answers.
 // The commands run in order, in one container of the job image. They write to the project as dbt
@@ -35,17 +50,24 @@ func (p *project) stock(commands ...[]string) []harness.Outcome {
 	p.Must(err)
 	defer provider.Close()
 
+	env := map[string]string{"HOME": p.Home, "DO_NOT_TRACK": "1", "DBT_USE_COLORS": "false"}
+	mounts := []mount.Mount{{Type: mount.TypeBind, Source: p.Root, Target: p.Root}}
+	if onDBT2 { // with DuckDB's own driver, and not dbtbox's
+		driver := harness.InRepository(".tools/libduckdb")
+		env["ADBC_DRIVER_PATH"], env["DBT_DISABLE_VERSION_CHECK"], env["DBT_SEND_ANONYMOUS_USAGE_STATS"] = driver, "1", "false"
+		mounts = append(mounts, mount.Mount{Type: mount.TypeBind, Source: driver, Target: driver, ReadOnly: true})
+	}
 	c, err := provider.RunContainer(p.t.Context(), testcontainers.ContainerRequest{
 		Image:      harness.Image(p.t),
-		Entrypoint: []string{"python", "-I", "-c", stockScript, results, string(encoded)},
-		Env:        map[string]string{"HOME": p.Home, "DO_NOT_TRACK": "1", "DBT_USE_COLORS": "false"},
+		Entrypoint: []string{"python", "-I", "-c", byDBT(stockScript, stockScript2), results, string(encoded)},
+		Env:        env,
 		WaitingFor: wait.ForExit().WithExitTimeout(10 * time.Minute),
 		ConfigModifier: func(c *container.Config) {
 			c.User, c.WorkingDir = fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()), p.Dir
 		},
 		HostConfigModifier: func(h *container.HostConfig) {
 			h.NetworkMode = "none"
-			h.Mounts = []mount.Mount{{Type: mount.TypeBind, Source: p.Root, Target: p.Root}}
+			h.Mounts = mounts
 		},
 	})
 	if c != nil {

@@ -37,7 +37,7 @@ func TestKillNineDuringABuildInPlaceLeavesAWholeDatabase(t *testing.T) {
 	p.Must(os.Chmod(p.Path(harness.ExampleDB), 0o600))
 	before, err := os.Stat(p.Path(harness.ExampleDB))
 	p.Must(err)
-	p.Write("models/stuck.sql", `{% if execute %}{% do run_query("create table kept as select 1; checkpoint; create table lost as from range(1000000)") %}{% endif %}`+spin)
+	p.Write("models/stuck.sql", `{% if execute %}{% do run_query("create table kept as select 1; checkpoint; create table lost as from range(1000000)") %}{% endif %}`+spinInABuild)
 	build := p.startSpinning(p.Command("build", "-s", "stuck"))
 	during, err := os.Stat(p.Path(harness.ExampleDB))
 	p.Must(err)

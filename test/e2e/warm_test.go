@@ -191,5 +191,11 @@ func stockNodes(t *testing.T, dir string) map[string]stockNode {
 	if err := errors.Join(err, json.Unmarshal(data, &manifest)); err != nil {
 		t.Fatal(err)
 	}
+	for id, node := range manifest.Nodes {
+		if node.ResourceType == "seed" { // dbt 2 leaves it unsaid
+			node.Config.Materialized = "seed"
+			manifest.Nodes[id] = node
+		}
+	}
 	return manifest.Nodes
 }

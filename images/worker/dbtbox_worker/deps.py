@@ -12,6 +12,7 @@ from dbt.cli.main import dbtRunner
 from dbt.clients import registry
 
 from dbtbox_worker import dbt2, environment, tunnel
+from dbtbox_worker.dbt2 import library
 from dbtbox_worker.events import Events
 from dbtbox_worker.link import Link
 from dbtbox_worker.protocol import DepsReply, DepsRequest
@@ -29,28 +30,19 @@ def install(link: Link, events: Events, args: DepsRequest) -> DepsReply:
     environment.install({**args["env"], **git}, str(home))
     tunnel.open_proxy(link)
     tunnel.trust(args["authorities"])
+    registry.DEFAULT_REGISTRY_BASE_URL = args["hub"]  # dbt read its variable on import
+    if dbt2.is_installed():
+        library.narrow()
 
     settings = Settings(str(project), str(home), str(home), args["vars"])
     switches = ["--upgrade"] * args["upgrade"] + ["--lock"] * args["lock"]
-    (_by_dbt2 if dbt2.is_installed() else _by_dbt1)(settings, switches, events, args["hub"])
+    argv = ["deps", *settings.options(click_command("deps")), *switches]
+    if failure := dbtRunner(callbacks=[events]).invoke(argv).exception:
+        raise failure
     if not args["lock"]:
         _send(link, _members(project, project / args["packages"], events))
     lock = project / "package-lock.yml"
     return {"lock": base64.b64encode(lock.read_bytes() if lock.exists() else b"").decode()}
-
-
-def _by_dbt1(settings: Settings, switches: list[str], events: Events, hub: str) -> None:
-    registry.DEFAULT_REGISTRY_BASE_URL = hub  # dbt read its variable on import
-    argv = ["deps", *settings.options(click_command("deps")), *switches]
-    if failure := dbtRunner(callbacks=[events]).invoke(argv).exception:
-        raise failure
-
-
-def _by_dbt2(settings: Settings, switches: list[str], events: Events, hub: str) -> None:
-    from dbtbox_worker.dbt2 import runs
-
-    os.environ["DBT_PACKAGE_HUB_URL"] = hub
-    runs.deps(settings, switches, events)
 
 
 def _send(link: Link, members: Iterator[tuple[tarfile.TarInfo, Path]]) -> None:

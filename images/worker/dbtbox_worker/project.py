@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from functools import partial as bound
 from importlib import metadata
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from dbt.adapters.factory import get_adapter, get_adapter_type_names
@@ -20,6 +21,7 @@ from dbt.compilation import Compiler, Linker
 from dbt.config.runtime import RuntimeConfig, load_project
 from dbt.context.query_header import generate_query_header_context
 from dbt.contracts.graph.manifest import Manifest
+from dbt.contracts.state import PreviousState
 from dbt.flags import get_flags, set_flags
 from dbt.parser import manifest as parsing
 from dbt.parser.manifest import process_node
@@ -266,6 +268,15 @@ class Project:
     def listing(self, task: Any, output: str) -> list[str]:
         """Return the lines that `dbt ls --output` prints for a task's selection."""
         return list(getattr(task, _GENERATORS[output])())
+
+    def seed_types(self, node: Any) -> list[str] | None:
+        """Return the types of a seed's columns, or None if they are the adapter's choice."""
+        return None
+
+    def compare_with(self, folder: Path) -> None:
+        """Take the artifacts in a folder for the state that selectors compare with."""
+        target, root = Path(self.settings.target_dir), Path(self.config.project_root)
+        self.state = PreviousState(folder, target, root)
 
     def foresee(self, nodes: list[Any]) -> None:
         """Hear which nodes are about to be compiled, for their SQL to be shown as dbt writes it."""

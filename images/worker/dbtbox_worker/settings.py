@@ -52,13 +52,13 @@ class Settings:
             *([f"--profile={self.profile}"] if self.profile else []),
             *self.passed,
         )
-        known = _options_of(command)
+        known = options_of(command)
         return [option for option in options if option.partition("=")[0] in known]
 
     def check(self, name: str) -> None:
         """Refuse an option of the person's that one of this dbt's commands lacks."""
         names = {option.partition("=")[0] for option in self.passed}
-        if lacking := sorted(names - _options_of(click_command(name))):
+        if lacking := sorted(names - options_of(click_command(name))):
             raise JobError(
                 "invalid_params",
                 f"`dbt {name}` has no {', '.join(lacking)} in dbt {dbt_version}.",
@@ -72,7 +72,8 @@ class Settings:
             return command.make_context(name.split()[-1], self.options(command))
 
 
-def _options_of(command: Any) -> set[str]:
+def options_of(command: Any) -> set[str]:
+    """Return every spelling of a click command's options."""
     return {opt for param in command.params for opt in param.opts + param.secondary_opts}
 
 

@@ -5,6 +5,7 @@ Its program parses, selects, compiles and builds, and hands each statement to th
 """
 
 import os
+from functools import cache
 
 HOME = "/opt/dbt2"  # images/layers/dbt2/install.sh fills it
 
@@ -12,3 +13,11 @@ HOME = "/opt/dbt2"  # images/layers/dbt2/install.sh fills it
 def is_installed() -> bool:
     """Report whether this image's dbt is 2.0."""
     return os.path.exists(f"{HOME}/package")
+
+
+@cache
+def package() -> tuple[str, str]:
+    """Return the name and the version of the package that the program came in."""
+    with open(f"{HOME}/package") as file:
+        name, _, version = file.read().strip().partition("==")
+    return name, version

@@ -6,11 +6,10 @@ import subprocess
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import IO
 
-from dbtbox_worker.dbt2 import HOME, relay
+from dbtbox_worker.dbt2 import HOME, limits, package, relay
 from dbtbox_worker.dbt2.log import Log
 from dbtbox_worker.dbt2.statements import Statements
 from dbtbox_worker.errors import JobError
@@ -29,13 +28,6 @@ _SETTINGS = {
 }
 
 _Inbox = queue.SimpleQueue[Callable[[], object] | None]
-
-
-@cache
-def version() -> tuple[str, str]:
-    """Return the name and the version of the package that the program came in."""
-    name, _, number = Path(HOME, "package").read_text().strip().partition("==")
-    return name, number
 
 
 def run(argv: list[str], folder: str, log: Log, statements: Statements) -> bool:
@@ -91,6 +83,8 @@ def _check_ending(status: int, log: Log) -> None:
         )
     if status == _USAGE_ERROR and said.startswith("error: "):
         reason = said.removeprefix("error: ").partition("\n\n")[0]
-        raise JobError("invalid_params", f"dbt {version()[1]} refuses its options: {reason}")
+        raise JobError("invalid_params", f"dbt {package()[1]} refuses its options: {reason}")
+    if status and (limit := limits.signed(said)):
+        raise limit.error()
     if status and not log.errors and not log.failed:
         raise JobError("dbt_error", f"dbt ended with status {status}. {said[-2000:]}".strip())

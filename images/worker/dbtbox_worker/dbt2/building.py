@@ -2,36 +2,47 @@
 
 import json
 import os
+import re
 import shutil
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from dbtbox_worker.dbt2 import binary, runs
-from dbtbox_worker.dbt2.limits import Limit
+from dbtbox_worker.asif.tables import is_ephemeral
+from dbtbox_worker.dbt2 import binary, limits, runs
 from dbtbox_worker.dbt2.log import Log
 from dbtbox_worker.dbt2.statements import Building
 from dbtbox_worker.project import NARROWING, Outcome, Project
-from dbtbox_worker.settings import click_command
+from dbtbox_worker.settings import click_command, options_of
 
 _NEEDS_NO_WAREHOUSE = ("parse", "compile")
 # dbt 2.0 has no site of its own, and writes the catalogue as it compiles.
 _SPELT = {"docs generate": ["compile", "--write-catalog"]}
 _OURS = ("--quiet", "--no-quiet", "--debug", "--no-debug", "--write-json", "--no-write-json")
+_VARIABLES = {
+    "DEFER_TO_STATE": "--defer",
+    "EMPTY": "--empty",
+    "EXCLUDE_RESOURCE_TYPES": "--exclude-resource-type",
+    "RESOURCE_TYPES": "--resource-type",
+    "SAMPLE": "--sample",
+}
+_HEADING = re.compile(r"(\w+) Error in .*")
+_SWITCHES = ("DEFER_TO_STATE", "EMPTY")
 _FALSE = ("", "0", "false", "no", "off")
 
 
 def invoke(project: Project, of_files: runs.Runs, command: str, options: list[str]) -> Outcome:
     """Run a command, which leaves its artifacts in the job's target folder."""
     if command not in _NEEDS_NO_WAREHOUSE:
-        Limit.BUILDS.check(project.kind)
+        limits.BUILDS.check(project.adapter.type())
     settings, tree = project.settings, of_files.whole
     target = Path(settings.target_dir)
     known = settings.options(click_command(command))
     passed = [each for each in settings.passed if each in known and each not in _OURS]
     argv = [*_SPELT.get(command, command.split()), "--write-json"]
-    argv += [*of_files.options(tree, target), *passed, *options]
+    argv += [*of_files.options(tree, target), *passed, *_of_variables(command), *options]
 
     def tidy(text: str) -> str:
         return tree.tidy(text.replace(os.path.relpath(target, tree.root), str(target)))
@@ -52,8 +63,19 @@ def invoke(project: Project, of_files: runs.Runs, command: str, options: list[st
 
         shutil.copyfile(DOCS_INDEX_FILE_PATH, target / "index.html")
     compiled = (ran.artifact("manifest.json") or {}).get("nodes", {})
-    results = [_result(project, each, compiled, tidy) for each in written["results"]]
+    results = [_result(project, each, compiled, log) for each in written["results"]]
+    results = [each for each in results if each.status == "error" or not is_ephemeral(each.node)]
     return Outcome(ran.ok, results, narrowed)
+
+
+def _of_variables(command: str) -> Iterator[str]:
+    """dbt 2.0 reads fewer variables than dbt 1.x, and none that narrows a build may be dropped."""
+    known = options_of(click_command(command))
+    for name, option in _VARIABLES.items():
+        value = os.environ.get(f"DBT_ENGINE_{name}") or os.environ.get(f"DBT_{name}", "")
+        if option in known and value.lower() not in _FALSE:
+            words = value.split() if name.endswith("TYPES") else [value]
+            yield from [option] if name in _SWITCHES else (f"{option}={word}" for word in words)
 
 
 def _is_set(flag: str, argv: list[str]) -> bool:
@@ -72,17 +94,21 @@ def _record_options(project: Project, target: Path, written: Any, *, defer: bool
     (target / "run_results.json").write_text(json.dumps(written, default=str))
 
 
-def _result(project: Project, result: Any, compiled: Any, tidy: Any) -> Any:
+def _result(project: Project, result: Any, compiled: Any, log: Log) -> Any:
     """Return a node's result as the library's tasks do."""
     unique_id = result["unique_id"]
     node = project.manifest.nodes.get(unique_id)
     if node and hasattr(node, "compiled_code"):
         node.compiled_code = compiled.get(unique_id, {}).get("compiled_code")
-    message = tidy(result.get("message") or "")
+    message = log.tidy(result.get("message") or "")
+    if limit := limits.signed(message):
+        message = f"{limit.what} {limit.instead}"
+    if unique_id in log.diffs:
+        result, message = result | {"status": "fail", "failures": 1}, log.diffs[unique_id]
+    elif result["status"] not in ("error", "fail", "warn"):
+        message = ""  # it only repeats the status
     if node and result["status"] == "error":  # dbt names the file that it has compiled
-        message = (
-            f"{node.resource_type.capitalize()} {node.name} ({node.original_file_path}): {message}"
-        )
+        message = _naming(node, message)
     return SimpleNamespace(
         node=node or SimpleNamespace(unique_id=unique_id, resource_type=""),
         status=result["status"],
@@ -92,9 +118,17 @@ def _result(project: Project, result: Any, compiled: Any, tidy: Any) -> Any:
     )
 
 
+def _naming(node: Any, message: str) -> str:
+    """Begin a message as dbt 1.x does, with the node and its file in the project."""
+    said = _HEADING.match(message)
+    rest = message[said.end() :] if said else f"\n  {message}"
+    kind = said[1] if said else "Runtime"
+    return f"{kind} Error in {node.resource_type} {node.name} ({node.original_file_path}){rest}"
+
+
 def _freshness(ran: runs.Ran) -> list[Any]:
     if not (written := ran.artifact("sources.json")):
-        raise ran.failure() if ran.log.errors else Limit.SOURCE_FRESHNESS.error()
+        raise ran.failure() if ran.log.errors else limits.FRESHNESS.error()
     results = []
     for each in written["results"]:
         result = SimpleNamespace(

@@ -15,8 +15,7 @@ from typing import Any
 
 from dbtbox_worker.asif import code
 from dbtbox_worker.asif.tables import is_ephemeral
-from dbtbox_worker.dbt2 import plain, runs
-from dbtbox_worker.dbt2.limits import Limit
+from dbtbox_worker.dbt2 import limits, plain, runs
 from dbtbox_worker.dbt2.log import Problem
 from dbtbox_worker.dbt2.statements import Reading, Statements
 from dbtbox_worker.project import Project, without_bom
@@ -47,6 +46,19 @@ def without_ctes(sql: str) -> str:
     return wrapped[1] if (wrapped := _WRAPPED.search(sql)) else sql
 
 
+def _written(ran: runs.Ran, ids: Iterable[str]) -> dict[str, str]:
+    """Return the SQL that a run has left for these nodes. An analysis has it only in a file."""
+    nodes, found = (ran.artifact("manifest.json") or {}).get("nodes", {}), {}
+    for node in filter(None, map(nodes.get, ids)):
+        sql = node.get("compiled_code")
+        file = ran.target / "compiled" / node["package_name"] / node["original_file_path"]
+        if sql is None and file.is_file():
+            sql = file.read_bytes().decode()
+        if sql is not None:
+            found[node["unique_id"]] = without_bom(sql)
+    return found
+
+
 class Compiler:
     """Of one manifest. `of_files` is None if that was saved, and has no files."""
 
@@ -71,7 +83,7 @@ class Compiler:
             if sql is not None:
                 return without_bom(sql)
         if self._runs is None:
-            raise Limit.SAVED_BASE.error()
+            raise limits.SAVED_BASE.error()
         with self._lock:
             if node.unique_id not in self._tried and self._is_steady(node):
                 # A request that has needed one run is likely to need those of its neighbours.
@@ -120,14 +132,9 @@ class Compiler:
         with of_files.lean.holding(inline.name, inline.raw_code) if inline else nullcontext():
             for cache in ("--partial-load", "") if cached and of_files.cache else ("",):
                 with of_files.read_only(argv, statements, cache) as ran:
-                    compiled = (ran.artifact("manifest.json") or {}).get("nodes", {})
+                    written = _written(ran, ids)
                 failed = {problem.unique_id for problem in ran.log.errors}
-                found = {
-                    ours: without_bom(compiled[theirs]["compiled_code"])
-                    for theirs, ours in ids.items()
-                    if compiled.get(theirs, {}).get("compiled_code") is not None
-                    and not failed & {theirs, ""}
-                }
+                found = {ids[i]: sql for i, sql in written.items() if not failed & {i, ""}}
                 if len(found) == len(nodes) or statements.asked:
                     break
         lost = [Problem(f"dbt did not compile {nodes[0].name}.", "")]

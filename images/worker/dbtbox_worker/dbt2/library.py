@@ -6,8 +6,10 @@ from typing import Any
 
 import yaml
 from dbt.config import project as reading
+from dbt.deps import registry
 from dbt_common.semver import VersionSpecifier, versions_compatible
 
+from dbtbox_worker.dbt2 import package
 from dbtbox_worker.errors import VERSION_HINT, JobError
 
 # The worker needs no other key, and the library may not know the others' newest forms.
@@ -18,9 +20,15 @@ _load_raw_project = reading.load_raw_project
 
 
 def narrow() -> None:
-    """Keep the library to those keys, and away from selectors.yml."""
+    """Keep the library to those keys, and have it choose the packages that dbt 2.0 would."""
     reading.load_raw_project = _narrowed
     reading.selector_data_from_root = lambda *_: None
+    registry.get_installed_version = _release
+
+
+def _release() -> Any:
+    """A preview stands for the release that it leads to."""
+    return VersionSpecifier.from_version_string(re.sub(r"(a|b|rc|\.dev)\d+$", "", package()[1]))
 
 
 def _narrowed(root: str, *_: Any, **__: Any) -> dict[str, Any]:
@@ -33,18 +41,17 @@ def _narrowed(root: str, *_: Any, **__: Any) -> dict[str, Any]:
     return kept
 
 
-def check_version(root: str, version: str) -> None:
+def check_version(root: str) -> None:
     """Refuse a project that asks for another dbt. The builds of 2.0 that were tried don't."""
     asked = _load_raw_project(root).get("require-dbt-version")
     if not asked:
         return
     bounds = asked if isinstance(asked, list) else str(asked).split(",")
-    release = re.sub(r"(a|b|rc|\.dev)\d+$", "", version)  # a preview stands for its release
     specifiers = [VersionSpecifier.from_version_string(str(bound).strip()) for bound in bounds]
-    if not versions_compatible(*specifiers, VersionSpecifier.from_version_string(release)):
+    if not versions_compatible(*specifiers, _release()):
         raise JobError(
             "dbt_error",
-            f"dbt_project.yml has require-dbt-version: {asked}, and the image has dbt {version}.",
+            f"The project's require-dbt-version is {asked}, and the image has dbt {package()[1]}.",
             VERSION_HINT,
         )
 

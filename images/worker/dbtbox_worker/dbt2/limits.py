@@ -1,56 +1,92 @@
-"""What dbtbox can't do on dbt 2.0. This table gives the error, `debug`'s list and the manual's."""
+"""What can't be done on dbt 2.0. This table gives the error, `debug`'s list and the manual's."""
 
-from enum import Enum
+import re
+from typing import NamedTuple
 
 from dbtbox_worker.errors import JobError
 
-_RELAYED = ("duckdb", "postgres")
+
+class LimitError(JobError):
+    """A request has met one of the limits."""
+
+    def __init__(self, what: str, instead: str) -> None:
+        super().__init__("dbt_error", f"dbtbox could not do this. {what}", instead)
+        self.what = what
 
 
-class Limit(Enum):
-    """Each value is what can't be done, what to do instead, and the adapters that are exempt."""
+class Limit(NamedTuple):
+    """One thing that can't be done."""
 
-    BUILDS = (
-        "Commands that write run only on DuckDB and Postgres.",
-        "Build with plain dbt.",
-        _RELAYED,
-    )
-    QUERYING_TEMPLATES = (
-        "A template can query only DuckDB and Postgres, and so can a unit test.",
-        "Query the model's table with `sql`.",
-        _RELAYED,
-    )
-    LISTING = (
-        "A template can't list a schema's relations in a job that defers or answers as if built.",
-        "Have it ask for each relation by name.",
-        (),
-    )
-    SAVED_BASE = (
-        "A saved manifest's model can't be compiled if it has more than plain refs and sources.",
-        "Give a git ref as the base.",
-        (),
-    )
-    SOURCE_FRESHNESS = (
-        "The alpha builds have no `source freshness`, which `freshness --target-path` needs.",
-        "Run `dbtbox freshness` with no option that writes.",
-        (),
-    )
+    what: str
+    instead: str
+    on: str = ".*"  # a pattern for the adapters that have it
+    sign: str = ""  # dbt's own words for it, where a later build may have lifted it
 
-    def __init__(self, what: str, instead: str, exempt: tuple[str, ...]) -> None:
-        self.what, self.instead, self.exempt = what, instead, exempt
+    def error(self) -> LimitError:
+        """Return the error of a request that has met it."""
+        return LimitError(self.what, self.instead)
 
-    def error(self) -> JobError:
-        """Return the error of a request that has met this limit."""
-        return JobError(
-            "dbt_error", f"dbtbox could not do this on dbt 2.0. {self.what}", self.instead
-        )
+    def holds(self, adapter: str) -> bool:
+        """Report whether it holds on a warehouse."""
+        return bool(re.fullmatch(self.on, adapter))
 
     def check(self, adapter: str) -> None:
-        """Raise the error, unless the adapter is exempt."""
-        if adapter not in self.exempt:
+        """Raise the error if it holds on a warehouse."""
+        if self.holds(adapter):
             raise self.error()
+
+
+_OTHERS = "(?!duckdb$|postgres$).*"
+
+TABLE = (
+    BUILDS := Limit(
+        "On dbt 2.0, commands that write run only on DuckDB and Postgres.",
+        "Build with plain dbt.",
+        _OTHERS,
+    ),
+    QUERIES := Limit(
+        "On dbt 2.0, templates and unit tests can query only DuckDB and Postgres.",
+        "Query the model's table with `sql`.",
+        _OTHERS,
+    ),
+    LISTING := Limit(
+        "On dbt 2.0, a template can't list a schema in a job that defers or answers as if built.",
+        "Have it ask for each relation by name.",
+    ),
+    SAVED_BASE := Limit(
+        "On dbt 2.0, a saved manifest's model is compiled only if it has just refs and sources.",
+        "Give a git ref as the base.",
+    ),
+    FRESHNESS := Limit(
+        "The alphas of dbt 2.0 have no `source freshness` for an EXECUTION job to run.",
+        "Run `dbtbox freshness` with no option that writes.",
+    ),
+    Limit(
+        "The previews of dbt 2.0 run no unit test that has inputs on Postgres.",
+        "Build with `--exclude-resource-type unit_test`.",
+        "postgres",
+        "not yet implemented: PostgreSQL's list_relations_schemas",
+    ),
+    Limit(
+        "The previews of dbt 2.0 run no Python model on DuckDB.",
+        "Leave it out with `--exclude`.",
+        "duckdb",
+        "Python models are not supported for duckdb",
+    ),
+    Limit(
+        "The previews of dbt 2.0 can't `clone` on DuckDB.",
+        "Build with `--defer`.",
+        "duckdb",
+        "No macro named 'materialization_view_duckdb'",
+    ),
+)
 
 
 def of(adapter: str) -> list[str]:
     """Return the limits that hold on a warehouse."""
-    return [limit.what for limit in Limit if adapter not in limit.exempt]
+    return [limit.what for limit in TABLE if limit.holds(adapter)]
+
+
+def signed(message: str) -> Limit | None:
+    """Return the limit that one of dbt's messages tells of, if any."""
+    return next((limit for limit in TABLE if limit.sign and limit.sign in message), None)

@@ -10,7 +10,13 @@ from dbtbox_worker.events import Events
 _WARN, _ERROR = 13, 17  # OpenTelemetry's numbers
 # The result says these things better.
 _NOT_WARNINGS = ("NoNodesSelected",)
-_OUTCOMES = {"SUCCESS": "ok", "PASSED": "pass", "FAILED": "fail", "WARNED": "warn"}
+_OUTCOMES = {
+    "SUCCESS": "OK",
+    "PASSED": "PASS",
+    "FAILED": "FAIL",
+    "WARNED": "WARN",
+    "SKIPPED": "SKIP",
+}
 
 
 class Problem(NamedTuple):
@@ -33,14 +39,15 @@ class Log:
     ) -> None:
         """Every command parses first. Only with `parsing` is that heard of."""
         self.errors: list[Problem] = []
-        self.warnings: list[str] = []
         self.listed: list[tuple[str, str]] = []  # each node's id and line
+        self.diffs: dict[str, str] = {}  # of each unit test that failed
         self.failed = False  # whether a node did
         self.stray: deque[str] = deque(maxlen=100)  # what is no record, such as a panic
         self._events = events
-        self._tidy = tidy
+        self.tidy = tidy
         self._parsing = parsing
         self._progress = progress
+        self._done = self._total = 0
 
     def take(self, line: bytes) -> None:
         """Take a line of the output."""
@@ -60,7 +67,8 @@ class Log:
                     self._events.say(record["body"], printed=True)
             case "SpanStart", "PhaseExecuted" if about["phase"] == "EXECUTION_PHASE_RENDER":
                 if self._progress:
-                    self._events.expect(int(about.get("node_count_total", 0)))
+                    self._total = int(about.get("node_count_total", 0))
+                    self._events.expect(self._total)
             case "SpanEnd", "NodeProcessed":
                 self._finished(about)
 
@@ -69,24 +77,32 @@ class Log:
         return self._parsing or not early
 
     def _message(self, severity: int, body: str, about: Any) -> None:
-        text = self._tidy(body.strip())
+        text = self.tidy(body.strip())
         if severity >= _ERROR:
             self.errors.append(Problem(text, about.get("unique_id", "")))
             if self._progress:
                 self._events.say(text)
         elif self._is_heard(about) and about.get("code_name") not in _NOT_WARNINGS:
             if severity >= _WARN:
-                self.warnings.append(text)
                 self._events.warn_of_dbt(text)
             self._events.say(text)
 
     def _finished(self, node: Any) -> None:
         outcome = node.get("node_test_detail", {}).get("test_outcome") or node.get("node_outcome")
         word = str(outcome).rpartition("_")[2]
+        if word == "SUCCESS" and "node_test_detail" in node:
+            word = "PASSED"  # a default, which the record leaves out
+        if word == "FAILED" and node["node_type"] == "NODE_TYPE_UNIT_TEST":
+            diff = node["node_test_detail"].get("diff_table", "")
+            self.diffs[node["unique_id"]] = f"actual differs from expected:\n\n{diff}"
         self.failed |= word in ("ERROR", "FAILED")
         if self._progress and node.get("in_selection"):
             kind = node["node_type"].removeprefix("NODE_TYPE_").lower()
             seconds = int(node.get("duration_ms", 0)) / 1000
-            said = _OUTCOMES.get(word, word).upper()
-            self._events.say(f"{said} {kind} {node['name']} [{seconds:.2f}s]")
+            self._done += 1
+            count, said = (
+                f"{self._done} of {max(self._total, self._done)}",
+                _OUTCOMES.get(word, word),
+            )
+            self._events.say(f"{count} {said} {kind} {node['name']} [{seconds:.2f}s]")
             self._events.finished(node["name"])

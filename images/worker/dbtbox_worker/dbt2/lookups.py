@@ -8,9 +8,9 @@ an answer as if built then says that its node inspects the warehouse.
 import re
 from typing import Any
 
+from dbtbox_worker import relations
 from dbtbox_worker.asif import interception
-from dbtbox_worker.dbt2 import arrow
-from dbtbox_worker.dbt2.limits import Limit
+from dbtbox_worker.dbt2 import arrow, limits
 from dbtbox_worker.project import Project
 from dbtbox_worker.values import Table
 
@@ -22,9 +22,13 @@ def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(re.sub(r"<(\w+)>", r"'(?P<\1>(?:[^']|'')*)'", text), re.IGNORECASE)
 
 
-_LISTING = _pattern(
-    r"select table_catalog, table_schema, table_name, table_type from information_schema\.tables "
-    r"where table_schema = <schema>( and lower\(table_catalog\) = lower\(<database>\))?"
+_LISTINGS = (
+    _pattern(
+        r"select table_catalog, table_schema, table_name, table_type "
+        r"from information_schema\.tables where table_schema = <schema>"
+        r"( and lower\(table_catalog\) = lower\(<database>\))?"
+    ),
+    _pattern(r"select <database> as database, tablename as name, schemaname as schema, .*"),
 )
 # Each warehouse's question whether a relation exists, with its words for a table and a view.
 _EXISTS = {
@@ -40,7 +44,7 @@ _EXISTS = {
 _COLUMNS = _pattern(
     r"select column_name, data_type, character_maximum_length, numeric_precision, numeric_scale "
     r"from \S*information_schema\.columns where table_name = <name> "
-    r"and (lower\()?table_schema\)? = <schema>( and lower\(table_catalog\) = <database>)? "
+    r"(and (lower\()?table_schema\)? = <schema> )?(and lower\(table_catalog\) = <database> )?"
     r"order by ordinal_position"
 )
 _COLUMN_FIELDS = [
@@ -52,9 +56,31 @@ _COLUMN_FIELDS = [
 ]
 _DESCRIBE = re.compile(r'describe ((?:"(?:[^"]|"")+"\.?|\w+\.?)+);?', re.IGNORECASE)
 
+# How a unit test learns its model's types, where dbt can't ask for them in another way.
+_TEMPORARY = re.compile(
+    r'create temporary table "([^"]+__dbt_tmp\d*)"\s+as\s+\((.*)\)\s*;?', re.DOTALL
+)
+_DROP = re.compile(r'drop table if exists (?:"[^"]+"\.)*"([^"]+)" cascade;?')
+_NOTHING = Table([], [])
+
 
 class NotListedError(Exception):
     """dbt is refused a schema's relations, so that it asks for the one that it wants."""
+
+
+def without_comment(sql: str) -> str:
+    """Return a statement without the comment that dbt puts before or after it."""
+    return _COMMENT.sub("", sql.strip()).strip()
+
+
+def refuse_listing(sql: str) -> None:
+    """Raise if a statement lists a schema's relations."""
+    if _listing(" ".join(sql.split())):
+        raise NotListedError(limits.LISTING.error())
+
+
+def _listing(sql: str) -> re.Match[str] | None:
+    return next(filter(None, (pattern.fullmatch(sql) for pattern in _LISTINGS)), None)
 
 
 class Lookups:
@@ -63,17 +89,20 @@ class Lookups:
     def __init__(self, project: Project, incremental: bool | None) -> None:
         self._project = project
         self._incremental = incremental
+        self._temporary: dict[str, relations.Columns] = {}
         self._database = ""  # of the last listing, since the question that follows names none
 
     def answer(self, sql: str) -> Any:
         """Return a table, or None if the statement is to be sent."""
-        redirector = interception.current()
-        if redirector is None and self._incremental is None:
+        written = without_comment(sql)
+        sql = " ".join(written.split())
+        if (table := self._of_temporary(written, sql)) is not None:
+            return arrow.of_table(table)
+        if interception.current() is None and self._incremental is None:
             return None
-        sql = " ".join(_COMMENT.sub("", sql.strip()).split())
-        if asked := _LISTING.fullmatch(sql):
-            self._database = _unquoted(asked["database"])
-            raise NotListedError(Limit.LISTING.error())
+        if listing := _listing(sql):
+            self._database = _unquoted(listing["database"])
+        refuse_listing(sql)
         for pattern, words in _EXISTS.items():
             if asked := pattern.fullmatch(sql):
                 kind = self._kind(_unquoted(asked["schema"]), _unquoted(asked["name"]))
@@ -87,12 +116,23 @@ class Lookups:
     def rewritten(self, sql: str) -> str | None:
         """Return a DESCRIBE of a table as one of the query that stands for it, or else None."""
         redirector = interception.current()
-        asked = _DESCRIBE.fullmatch(_COMMENT.sub("", sql.strip()).strip())
+        asked = _DESCRIBE.fullmatch(without_comment(sql))
         if not (redirector and asked):
             return None
         return (
             f"describe {redirector.rewrite(f'select * from {asked[1]}', self._project.compiling)}"
         )
+
+    def _of_temporary(self, written: str, sql: str) -> Table | None:
+        """A READ_ONLY job can make no table, so an empty query gives the columns of that one."""
+        if self._project.kind != "duckdb" and (made := _TEMPORARY.fullmatch(written)):
+            self._temporary[made[1]] = relations.query_columns(self._project, made[2])
+            return _NOTHING
+        if (asked := _COLUMNS.fullmatch(sql)) and (columns := self._temporary.get(asked["name"])):
+            return Table(_COLUMN_FIELDS, [[name, kind, None, None, None] for name, kind in columns])
+        if (dropped := _DROP.fullmatch(sql)) and dropped[1] in self._temporary:
+            return _NOTHING
+        return None
 
     def _kind(self, schema: str, name: str) -> str:
         project, node = self._project, self._project.compiling

@@ -6,19 +6,28 @@ import pickle
 import re
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from dbt.adapters.factory import register_adapter
-from dbt.artifacts.schemas.results import TestStatus
-from dbt.artifacts.schemas.run import RunResult
 from dbt.compilation import Compiler as LibraryCompiler
 from dbt.mp_context import get_mp_context
 from dbt.task.list import ListTask
 from dbt.task.test import TestRunner
 
-from dbtbox_worker import environment, profile, saved
-from dbtbox_worker.dbt2 import binary, building, compiler, library, limits, manifest, plain, runs
-from dbtbox_worker.dbt2.statements import Reading, Statements
+from dbtbox_worker import dbt2, environment, profile, saved
+from dbtbox_worker.dbt2 import (
+    building,
+    compiler,
+    library,
+    limits,
+    manifest,
+    plain,
+    runs,
+    seeds,
+    unit_tests,
+)
+from dbtbox_worker.dbt2.statements import Statements, runnable
 from dbtbox_worker.events import Events
 from dbtbox_worker.project import Outcome, Project
 from dbtbox_worker.protocol import Base
@@ -27,6 +36,7 @@ from dbtbox_worker.warehouse import Warehouse
 
 # dbt-duckdb opens the database with the rest of the profile, which dbt 2.0 would apply again.
 _DUCKDB_KEYS = ("type", "path", "schema", "threads", "external_root")
+_SIMPLE = re.compile(r"\+?\w+\+?")
 _ON_STATE = re.compile(r"\b(state|result|source_status)\b['\"]?\s*[:,}]")
 
 _execute_test = TestRunner.execute
@@ -42,10 +52,11 @@ class Project2(Project):
         super().__init__(settings, events, warehouse)
         self._runs = runs.Runs(settings, self.config, events)
         self._compiler = compiler.Compiler(self, self._runs)
-        _, self.dbt_version = binary.version()
+        _, self.dbt_version = dbt2.package()
         self._inlines = itertools.count()
         self._state_dir: Path | None = None
-        fields = warehouse.profile
+        self._seed_types: dict[str, list[str]] | None = None
+        fields = warehouse.profile | {"type": self.kind}
         if fields["type"] == "duckdb":
             fields = {key: fields[key] for key in _DUCKDB_KEYS if key in fields}
             fields["database"] = self.config.credentials.database
@@ -57,20 +68,20 @@ class Project2(Project):
             node if node.resource_type == "unit_test" else self.compile(node)
         )
         TestRunner.execute = lambda runner, test, of: (
-            self._unit_test(test)
+            unit_tests.run(self, self._runs, test)
             if test.resource_type == "unit_test"
             else _execute_test(runner, test, of)
         )
 
     def versions(self) -> dict[str, str]:
         """The adapter's is given too, since it runs the SQL."""
-        versions = super().versions() | dict([binary.version()]) | {"dbt": self.dbt_version}
+        versions = super().versions() | dict([dbt2.package()]) | {"dbt": self.dbt_version}
         del versions["dbt-core"]
         return versions
 
     def limits(self) -> list[str]:
         """Return those that hold on this warehouse."""
-        return limits.of(self.kind)
+        return limits.of(self.adapter.type())
 
     def load(self, start: "Project | str | None", changed: list[str]) -> None:
         """Any edit is parsed from scratch: dbt 2.0's partial parser is not known to be right."""
@@ -78,7 +89,7 @@ class Project2(Project):
         if found is None:
             environment.note_reads_in(self.settings.project_dir)
             if not self.settings.has("--no-version-check"):
-                library.check_version(self.config.project_root, self.dbt_version)
+                library.check_version(self.config.project_root)
             found = self._parse(heard=True)
         self.config.selectors = {name: {"default": False} for name in found.selectors}
         self.parse(found)
@@ -89,7 +100,7 @@ class Project2(Project):
 
     def become_base(self, base: Base) -> None:
         """Be the version of the project that base names."""
-        self._state_dir = None
+        self._state_dir = self._seed_types = None
         if base["manifest"]:
             super().become_base(base)
             manifest.complete(self.manifest, self.config)
@@ -122,6 +133,18 @@ class Project2(Project):
         """Return the lines that `dbt ls --output` prints."""
         return [line for _, line in self._list(task, self.config.args, output)]
 
+    def seed_types(self, node: Any) -> list[str] | None:
+        """dbt is asked where its statements are known."""
+        if limits.QUERIES.holds(self.kind):
+            return None
+        if self._seed_types is None:
+            self._seed_types = seeds.types(self._runs)
+        return self._seed_types.get(node.relation_name)
+
+    def compare_with(self, folder: Path) -> None:
+        """Only dbt 2.0 reads the folder."""
+        self.state = SimpleNamespace(manifest=None, state_path=folder)
+
     def foresee(self, nodes: list[Any]) -> None:
         """One run compiles many nodes."""
         self._compiler.foresee(nodes)
@@ -145,7 +168,7 @@ class Project2(Project):
         return building.invoke(self, self._runs, command, options)
 
     def _compile(self, node: Any) -> Any:
-        node.compiled_code = self._compiler.sql(node)
+        node.compiled_code = runnable(self._compiler.sql(node), self)
         node.compiled = node.extra_ctes_injected = True
         return node
 
@@ -193,7 +216,12 @@ class Project2(Project):
         ]
         if _ON_STATE.search(f"{args.select} {args.exclude} {chosen}"):
             argv.append(f"--state={getattr(args, 'state', None) or self._state()}")
-        with self._runs.read_only(argv, Statements(), "--partial-parse") as ran:
+        # From its cache dbt selects in another way, which is wrong for some methods.
+        simple = not chosen and all(
+            map(_SIMPLE.fullmatch, (*(args.select or ()), *(args.exclude or ())))
+        )
+        cache = "--partial-parse" if simple and output == "name" else ""
+        with self._runs.read_only(argv, Statements(), cache) as ran:
             if not ran.ok:
                 raise ran.failure()
         if not isinstance(task, ListTask):
@@ -210,22 +238,3 @@ class Project2(Project):
             else:
                 self._state_dir = Path(os.path.abspath(self.state.state_path))
         return self._state_dir
-
-    def _unit_test(self, test: Any) -> Any:
-        argv = ["test", "--static-analysis=off", "--write-json", "--select", compiler.term(test)]
-        with self._runs.read_only(argv, Reading(self)) as ran:
-            results = (ran.artifact("run_results.json") or {}).get("results", ())
-        result = next((each for each in results if each["unique_id"] == test.unique_id), None)
-        if result is None or result["status"] not in ("pass", "fail"):
-            raise ran.failure()
-        failed = result["status"] == "fail"
-        return RunResult(
-            node=test,
-            status=TestStatus(result["status"]),
-            timing=[],
-            thread_id=result["thread_id"],
-            execution_time=result["execution_time"],
-            message=result["message"] if failed else None,
-            adapter_response={},
-            failures=int(failed),
-        )

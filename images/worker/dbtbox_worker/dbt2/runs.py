@@ -39,19 +39,6 @@ class Ran(NamedTuple):
         return json.loads(path.read_bytes()) if path.exists() else None
 
 
-def deps(settings: Settings, switches: list[str], events: Events) -> None:
-    """Install the packages of a project whose folder can be written to."""
-    argv = [
-        "deps",
-        *switches,
-        f"--vars={settings.vars or '{}'}",
-        f"--log-path={settings.target_dir}",
-    ]
-    log = Log(events, parsing=True)
-    if not binary.run(argv, settings.project_dir, log, Statements()):
-        raise Statements().failure(log.errors)
-
-
 class Runs:
     """Each has a target folder of its own, so none sees what another has left."""
 

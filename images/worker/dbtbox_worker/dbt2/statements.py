@@ -1,15 +1,23 @@
 """The answers to the statements of one run of dbt 2.0."""
 
+import re
+from contextlib import nullcontext
 from typing import Any
 
 from dbt_common.exceptions import CompilationError
 
 from dbtbox_worker import errors
 from dbtbox_worker.asif import interception
-from dbtbox_worker.dbt2 import arrow, lookups
-from dbtbox_worker.dbt2.limits import Limit
+from dbtbox_worker.dbt2 import arrow, limits, lookups
 from dbtbox_worker.dbt2.log import Problem
 from dbtbox_worker.project import Project
+
+_UNNAMED = re.compile(r"--EPHEMERAL-SELECT-WRAPPER-END\n\)(?! as )")
+
+
+def runnable(sql: str, project: Project) -> str:
+    """Name the subquery that dbt puts a reader of ephemeral models in, as Postgres 15 demands."""
+    return _UNNAMED.sub(r"\g<0> as __dbt__wrapped", sql) if project.kind == "postgres" else sql
 
 
 def _text(exc: BaseException) -> str:
@@ -45,7 +53,7 @@ class Statements:
         texts = list(dict.fromkeys(problem.text for problem in problems))
         if self.cause and (said := _text(self.cause)).partition("\n")[0] not in "".join(texts):
             texts.append(said)
-        error: Exception = CompilationError("\n".join(texts))
+        error: Exception = CompilationError("\n".join(texts) or "dbt gave no result and no reason.")
         error.__cause__ = self.cause
         return error
 
@@ -75,11 +83,12 @@ class Reading(Statements):
             raise
         if found is not None:
             return found
-        Limit.QUERYING_TEMPLATES.check(self._project.kind)
-        if described is None:
-            return self._project.warehouse.arrow(sql)
-        with interception.through(None):
-            return self._project.warehouse.arrow(described)
+        limits.QUERIES.check(self._project.kind)
+        self._project.events.last_statement = sql  # for the error, if it fails
+        with interception.through(None) if described else nullcontext():
+            table = self._project.warehouse.arrow(described or runnable(sql, self._project))
+        self._project.events.last_statement = ""
+        return table
 
 
 class Building(Statements):
@@ -97,8 +106,8 @@ class Building(Statements):
         self._project.adapter.connections.clear_thread_connection()  # a thread's id is reused
 
     def _run(self, sql: str) -> Any:
-        Limit.BUILDS.check(self._project.kind)
+        limits.BUILDS.check(self._project.adapter.type())
         if self._project.events.debug:
             self._project.events.say(sql, printed=True)
         self._project.warehouse.commit_each_statement()
-        return self._project.warehouse.arrow(sql)
+        return self._project.warehouse.arrow(runnable(sql, self._project))

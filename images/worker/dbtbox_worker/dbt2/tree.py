@@ -16,6 +16,7 @@ from typing import Any
 import yaml
 
 _PACKAGE_LISTS = ("packages.yml", "dependencies.yml", "package-lock.yml")
+_FILE = "dbt_project.yml"
 _HOOKS = ("on-run-start", "on-run-end")
 _INLINE = "dbtbox_inline"
 
@@ -32,6 +33,8 @@ class Tree:
         changed: dict[Path, str | None] = dict.fromkeys(
             [inline, *map(real.joinpath, _PACKAGE_LISTS)]
         )
+        # dbt takes the folder that this file really is in for the project's.
+        changed[real / _FILE] = (real / _FILE).read_text(encoding="utf-8-sig")
         if not hooks:
             changed |= without_hooks(config)
         shutil.rmtree(at, ignore_errors=True)
@@ -57,9 +60,7 @@ class Tree:
 
 def without_hooks(config: Any) -> dict[Path, str]:
     """Return each dbt_project.yml that has hooks, with them blanked and all else as it is."""
-    files = (
-        Path(each.project_root, "dbt_project.yml") for each in config.load_dependencies().values()
-    )
+    files = (Path(each.project_root, _FILE) for each in config.load_dependencies().values())
     found = {}
     for file in files:
         text = blanked = file.read_text(encoding="utf-8-sig")

@@ -3,8 +3,6 @@
 from pathlib import Path
 from types import SimpleNamespace
 
-from dbt.contracts.state import PreviousState
-
 from dbtbox_worker.production import Production
 from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import Nothing, Relation, RelationsReply, SurroundRequest
@@ -19,8 +17,7 @@ def run(project: Project, args: SurroundRequest) -> Nothing:
 
         if state["manifest"]:  # its folder may have results too
             with base.reading(state):
-                folder, root = Path(state["manifest"]).parent, Path(project.config.project_root)
-                project.state = PreviousState(folder, Path(project.settings.target_dir), root)
+                project.compare_with(Path(state["manifest"]).parent)
         else:
             past = base.load(project, state)
             project.state = SimpleNamespace(

@@ -80,6 +80,9 @@ class Walk:
             self.findings.doubt(test.unique_id, unit_tests.why_not_run(test))
             return
         result = tests.run(self.sides.new, test, samples=self.samples)
+        if result["status"] == "skipped":
+            self.findings.doubt(test.unique_id, result["message"])
+            return
         if result["status"] not in tests.FAILED:
             self.findings.results.setdefault(test.unique_id, result)
         elif "error" in result and errors.is_ours(result["error"]):
