@@ -32,5 +32,5 @@ issues:
   max-same-issues: 0
 
 run:
-  build-tags: [kubernetes, metrics, plain]
+  build-tags: [dbt2, kubernetes, metrics, plain]
   allow-parallel-runners: true

@@ -98,6 +98,9 @@ func checkEveryTool(t *testing.T, p *project, agent *client, can abilities) {
 	want("dbt_profile", args{"node": "orders"}, "columns", "distinct:2,max:10,min:5,name:amount,nulls:0,top:[{count:1,value:5},{count:1,value:10}]")
 	want("dbt_profile", args{"node": "noted", "columns": "note", "as_if_built": true}, "columns", `top:[{count:1,value:it's a \ b\n}]`)
 	want("dbt_profile", args{"node": "raw.loads"}, "columns", "max:2024-02-03t04:05:06")
+	if onDBT2 { // which reads metrics only in their newer YAML
+		return
+	}
 	p.Write("models/days.sql", "select cast('2024-02-03' as date) as date_day union all select cast('2024-02-04' as date)")
 	p.Write("models/metrics.yml", semanticLayer)
 	want("dbt_query_metrics", args{"metrics": "sales,mean", "where": "{{ Entity('sale') }} > 0"}, "rows", "[[15,7.5]]")

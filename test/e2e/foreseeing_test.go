@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -38,7 +39,7 @@ func checkAnEditIsForeseen(t *testing.T, p *project, c *client) {
 		t.Errorf("show: %s", shown.raw)
 	}
 	tested := c.call(t, "dbt_test", args{"as_if_built": true}).mustFail("tests_failed", "assert_no_charge_without_a_ride")
-	wantPhrases(t, tested.raw, `"failures":4`, `"counts":{"fail":1,"pass":16}`)
+	wantPhrases(t, tested.raw, `"failures":4`, fmt.Sprintf(`"counts":{"fail":1,"pass":%d}`, 15+strings.Count(p.Read("models/marts/_marts.yml"), "unit_tests:")))
 	wantPhrases(t, tested.field("trusted"), "stg_plans")
 }
 

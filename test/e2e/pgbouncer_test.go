@@ -26,6 +26,7 @@ func TestARoleAndASearchPathBehindPgBouncer(t *testing.T) {
 	p.Write(p.Path("models/who.sql"), `{{ config(materialized='table', post_hook=after_commit('create table after_commit as select 1 a')) }}
 		select current_user::text as builder, answer()`)
 
+	p.withUnitTestIfPossible()
 	p.job("build").mustSucceed()
 	owners := db.Admin(t, `select distinct schemaname, tableowner from pg_tables where schemaname !~ '^(pg_|information_schema)' order by 1`)
 	if diff := cmp.Diff([][]string{{"Look Here", role}, {"analytics", role}}, owners); diff != "" {

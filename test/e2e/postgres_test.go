@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -35,6 +36,16 @@ func (p *project) onPostgres(profile string) *pgtest.DB {
 	return db
 }
 
+// withUnitTestIfPossible takes the example's unit test out where dbt 2 can't run it. It returns the counts of the tests.
+func (p *project) withUnitTestIfPossible() string {
+	if _, err := os.Stat(p.Path("profiles.yml")); !onDBT2 || err == nil {
+		return `{"pass":17}`
+	}
+	const file = "models/marts/_marts.yml"
+	p.Write(file, regexp.MustCompile(`(?s)unit_tests:.*(exposures:)`).ReplaceAllString(p.Read(file), "$1"))
+	return `{"pass":16}`
+}
+
 func mustHaveDump(t *testing.T, db *pgtest.DB, want string) {
 	t.Helper()
 	if diff := cmp.Diff(want, db.Dump(t)); diff != "" {
@@ -49,6 +60,7 @@ func TestTheExampleOnPostgres(t *testing.T) {
 }
 
 func checkTheExampleOnPostgres(t *testing.T, p *project, db *pgtest.DB) {
+	passes := p.withUnitTestIfPossible()
 	p.commit()
 	if r := p.job("build").mustSucceed(); len(r.Warnings) > byDBT(0, 1) { // dbt 2 reads the example's metrics no more
 		t.Errorf("build: %q", r.Warnings)
@@ -66,12 +78,12 @@ func checkTheExampleOnPostgres(t *testing.T, p *project, db *pgtest.DB) {
 		from up order by n desc;`, "limit": 1}).mustSucceed()
 	wantPhrases(t, shown.raw, `[[6,"drop table rides; --",true,"1.10","9007199254740993","infinity",["2025-01-02T03:04:05.5"],"{\"k\": 1.10}",true]]`,
 		`{"name":"d","type":"numeric(38,2)"}`, `"truncated":true`)
-	if r := c.call(t, "dbt_test", nil).mustSucceed(); r.field("counts") != `{"pass":17}` {
+	if r := c.call(t, "dbt_test", nil).mustSucceed(); r.field("counts") != passes {
 		t.Errorf("test: %s", r.raw)
 	}
 	c.call(t, "dbt_freshness", nil).mustSucceed()
 	wantPhrases(t, c.call(t, "dbt_compile", args{"models": "daily_revenue"}).mustSucceed().text, `"analytics"."daily_revenue"`)
-	wantAmong(t, describedColumns(c.call(t, "dbt_describe", args{"node": "rides"})), "fare numeric(10,2)", "start_station_name text")
+	wantAmong(t, describedColumns(c.call(t, "dbt_describe", args{"node": "rides"})), "fare numeric(10,2)", "start_station_name "+byDBT("text", "character varying"))
 
 	checkAnEditIsForeseen(t, p, c)
 	checkDrafts(t, p, c, "public", "integer")

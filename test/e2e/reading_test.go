@@ -87,3 +87,11 @@ func TestErrorsNameTheirFileAndLine(t *testing.T) {
 		p.Write(tc.file, was)
 	}
 }
+
+func TestAProjectThatNeedsAnotherDBTIsToldWhichSettingToChange(t *testing.T) {
+	t.Parallel()
+	p := tiny(t, ":memory:", "select 1")
+	p.Write("dbt_project.yml", p.Read("dbt_project.yml")+"require-dbt-version: "+byDBT(`">=2.0.0"`, `[">=1.0.0", "<2.0.0"]`))
+	wantPhrases(t, p.job("parse").mustFail("dbt_error", "2.0.0").Error.Hint, "image.dbt_version")
+	p.job("parse", "--no-version-check").mustSucceed()
+}

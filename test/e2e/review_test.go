@@ -21,6 +21,7 @@ func (p *project) git(script string) {
 // on a branch that main has moved on from. relation is prod's name for stg_rides.
 func checkATeamsSetUp(t *testing.T, p *project, relation string, beforeServing func()) {
 	t.Helper()
+	passes := p.withUnitTestIfPossible()
 	p.commit()
 	p.git("git branch -M main")
 	p.job("build", "--target", "prod", "--target-path", p.Root+"/deployed").mustSucceed()
@@ -35,7 +36,7 @@ func checkATeamsSetUp(t *testing.T, p *project, relation string, beforeServing f
 		t.Errorf("show: %s", shown.raw)
 	}
 	wantPhrases(t, c.call(t, "dbt_compile", args{"models": "daily_revenue"}).mustSucceed().text, "from "+relation, "Read from production: ")
-	wantPhrases(t, c.call(t, "dbt_test", nil).mustSucceed().field("counts"), `{"pass":17}`)
+	wantPhrases(t, c.call(t, "dbt_test", nil).mustSucceed().field("counts"), passes)
 	wantPhrases(t, c.call(t, "dbt_freshness", nil).mustSucceed().field("deferred"), "raw_rides")
 	c.call(t, "dbt_ls", args{"state": p.Root + "/deployed"}).mustFail("denied", "command line alone")
 

@@ -129,7 +129,7 @@ func TestAdapterSnowflakeEndToEnd(t *testing.T) {
 
 	agent := p.serve()
 	agent.call(t, "dbt_ls", nil).mustSucceed()
-	peek := agent.call(t, "dbt_compile", args{"sql": "{{ target.user }} {{ adapter.config.credentials.password }}"}).mustSucceed()
+	peek := agent.call(t, "dbt_compile", args{"sql": "{{ target.user }} " + byDBT("{{ adapter.config.credentials.password }}", "{{ target.password or 'placeholder' }}")}).mustSucceed()
 	if !strings.Contains(peek.raw, "reader placeholder") {
 		t.Errorf("before it connects, a job sees %s", peek.raw)
 	}

@@ -128,9 +128,12 @@ func TestWarmAnswersEqualColdStockDbts(t *testing.T) {
 	}
 	e.Must(c.Close())
 
-	e.stock(commands...)
-	for _, r := range rounds {
-		want := stockNodes(t, r.copy)
+	for i, ended := range e.stock(commands...) {
+		r := rounds[i]
+		var want map[string]stockNode
+		if ended.Exit == 0 {
+			want = stockNodes(t, r.copy)
+		}
 		if (want == nil) != (r.edit == "a parent is deleted") {
 			t.Fatalf("after %s, stock dbt gave %d nodes", r.edit, len(want))
 		}
@@ -180,12 +183,9 @@ type stockNode struct {
 	DependsOn    struct{ Nodes []string } `json:"depends_on"`
 }
 
-// stockNodes returns the nodes that a command left in a copy, or nil if the command failed.
+// stockNodes returns the nodes that a command left in a copy.
 func stockNodes(t *testing.T, dir string) map[string]stockNode {
 	t.Helper()
-	if _, err := os.Stat(filepath.Join(dir, "target/run_results.json")); err != nil {
-		return nil
-	}
 	var manifest struct{ Nodes map[string]stockNode }
 	data, err := os.ReadFile(filepath.Join(dir, "target/manifest.json"))
 	if err := errors.Join(err, json.Unmarshal(data, &manifest)); err != nil {

@@ -42,7 +42,7 @@ _OURS = re.compile(
     rf"{_READ_ONLY}|dbtbox (refused|stopped|could not)|READ_ONLY job|No files found that match"
     r"|Failed to download extension|\.duckdb_extension\" not found"
     r"|permission denied|insufficient.(privileges|permissions)|access denied|not authorized"
-    r"|Env var required but not provided|environment variable '\w+' not found",
+    r"|Env var required but not provided",
     re.IGNORECASE,
 )
 
@@ -173,6 +173,10 @@ class JobError(Exception):
         super().__init__(message)
         self.code = code
         self.hint = hint
+
+
+class UnansweredError(JobError):
+    """A query could not be put to the warehouse."""
 
 
 def describe(exc: BaseException, statement: str = "", *, write: bool = False) -> Failure:

@@ -15,10 +15,14 @@ from dbtbox_worker.values import Table
 
 NUMBER = struct.Struct("=q")
 
-# The types of other warehouses that DuckDB has under the same name. Any other arrives as text.
-_SHARED_TYPES = re.compile(
-    r"boolean|smallint|integer|bigint|real|double precision|date|timestamp with(out)? time zone"
-)
+# DuckDB's name for each type of Postgres's or Snowflake's. Any other arrives as text.
+_TYPES = {
+    **{same: same for same in ("boolean", "smallint", "integer", "bigint", "date")},
+    **dict.fromkeys(("real", "float", "double precision"), "double"),
+    **dict.fromkeys(("timestamp without time zone", "timestamp_ntz"), "timestamp"),
+    **dict.fromkeys(("timestamp with time zone", "timestamp_ltz", "timestamp_tz"), "timestamptz"),
+}
+_EXACT = ("numeric", "number", "fixed")
 _DECIMAL = re.compile(r"-?\d+(?:\.(\d+))?")
 _MAX_DIGITS = 38
 
@@ -51,9 +55,9 @@ def _text(value: Any) -> str | None:
 
 
 def _duckdb_type(kind: str, values: list[str | None]) -> str:
-    kind = re.sub(r"\(.*?\)", "", kind)
-    if kind != "numeric":
-        return kind if _SHARED_TYPES.fullmatch(kind) else "text"
+    kind = re.sub(r"\(.*?\)", "", kind).lower()
+    if kind not in _EXACT:
+        return _TYPES.get(kind, "text")
     numbers = [_DECIMAL.fullmatch(value) for value in values if value is not None]
     scale = max((len(number[1] or "") for number in numbers if number), default=0)
     fits = all(

@@ -54,7 +54,7 @@ def run(argv: list[str], folder: str, log: Log, statements: Statements) -> bool:
         subprocess.Popen(
             [_PROGRAM, *argv, "--log-format=otel", "--log-level-file=off"],
             cwd=folder,
-            env=os.environ | _SETTINGS | {"DBTBOX_RELAY": socket},
+            env=os.environ | statements.variables | _SETTINGS | {"DBTBOX_RELAY": socket},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -15,15 +15,20 @@ from typing import Any
 
 from dbtbox_worker.asif import code
 from dbtbox_worker.asif.tables import is_ephemeral
-from dbtbox_worker.dbt2 import limits, plain, runs
+from dbtbox_worker.dbt2 import limits, plain, runs, tree
 from dbtbox_worker.dbt2.log import Problem
 from dbtbox_worker.dbt2.statements import Reading, Statements
 from dbtbox_worker.project import Project, without_bom
 
-_ASKS = re.compile(
-    r"\badapter\s*\.\s*(?!dispatch\b|quote\b|type\b)|\b(is_incremental|run_query|statement"
-    r"|load_(cached_)?relation|get_columns_in_\w+|get_column_schema_\w+|selected_resources)\b"
-    r"|\b(log|print|warn)\s*\("  # the job would hear of a node that it has not asked for
+_QUERIES = (
+    r"\b(run_query|statement|load_(cached_)?relation|get_relations?(_by_\w+)?|get_columns_in_\w+"
+    r"|get_column_schema_\w+|get_missing_columns|list_(schemas|relations\w*)|check_schema_exists"
+    r"|adapter\s*\.\s*(execute|add_query))\s*\("
+)
+# Also with log(), print() or warn(), since the job would hear of a node that it has not asked for.
+_NOT_STEADY = re.compile(
+    rf"{_QUERIES}|\badapter\s*\.\s*(?!dispatch\b|quote\b|type\b)"
+    r"|\b(is_incremental|selected_resources)\b|\b(log|print|warn)\s*\("
 )
 _COMPILED = ("model", "snapshot", "analysis", "test")
 _FROM_CACHE = ("model", "analysis", "sql_operation")  # dbt keeps the others' code in its target
@@ -92,6 +97,10 @@ class Compiler:
             if node.unique_id in self._kept:
                 return self._kept[node.unique_id]
         statements = Reading(project, incremental)
+        if limits.QUERIES.holds(project.kind):
+            self._check_can_do_without(node)
+            is_so = self._is_incremental(node) if incremental is None else incremental
+            statements.variables[tree.INCREMENTAL] = node.unique_id if is_so else ""
         along = self._selected() if self._mentions(node, "selected_resources") else []
         found, problems = self._compile(self._runs, [node, *along], statements)
         if node.unique_id not in found:
@@ -103,6 +112,22 @@ class Compiler:
     def _plain_is_possible(self) -> bool:
         project = self._project
         return plain.is_possible(project.manifest) and not project.settings.has("--empty")
+
+    def _check_can_do_without(self, node: Any) -> None:
+        """Refuse beforehand, since dbt would take some failures to connect for an empty answer."""
+        if any(re.search(_QUERIES, text) for text in self._templates(node)):
+            self._project.events.warn(limits.QUERIES.what)
+            raise limits.QUERIES.error()
+
+    def _is_incremental(self, node: Any) -> bool:
+        """Return what dbt's own macro would."""
+        project, config = self._project, node.config
+        if config.materialized != "incremental" or not self._mentions(node, "is_incremental"):
+            return False
+        table = project.built(node)
+        asked = project.settings.has("--full-refresh")
+        refreshed = asked if config.full_refresh is None else config.full_refresh
+        return bool(table and table.type == "table" and not refreshed)
 
     def _selected(self) -> list[Any]:
         return list(filter(None, map(self._project.manifest.nodes.get, self._project.selected)))
@@ -171,7 +196,7 @@ class Compiler:
 
     def _is_steady(self, node: Any) -> bool:
         is_sql = node.resource_type in _COMPILED and node.language == "sql"
-        return is_sql and not any(map(_ASKS.search, self._templates(node)))
+        return is_sql and not any(map(_NOT_STEADY.search, self._templates(node)))
 
     def _mentions(self, node: Any, name: str) -> bool:
         return any(re.search(rf"\b{name}\b", text) for text in self._templates(node))

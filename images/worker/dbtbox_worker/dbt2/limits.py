@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from dbtbox_worker.errors import JobError
+from dbtbox_worker.errors import UnansweredError
 
 
-class LimitError(JobError):
+class LimitError(UnansweredError):
     """A request has met one of the limits."""
 
     def __init__(self, what: str, instead: str) -> None:
@@ -36,16 +36,16 @@ class Limit(NamedTuple):
             raise self.error()
 
 
-_OTHERS = "(?!duckdb$|postgres$).*"
+_OTHERS = "(?!duckdb$|postgres$|snowflake$).*"
 
 TABLE = (
     BUILDS := Limit(
-        "On dbt 2.0, commands that write run only on DuckDB and Postgres.",
+        "On dbt 2.0, commands that write run only on DuckDB, Postgres and Snowflake.",
         "Build with plain dbt.",
         _OTHERS,
     ),
     QUERIES := Limit(
-        "On dbt 2.0, templates and unit tests can query only DuckDB and Postgres.",
+        "On dbt 2.0, templates and unit tests can query only DuckDB, Postgres and Snowflake.",
         "Query the model's table with `sql`.",
         _OTHERS,
     ),

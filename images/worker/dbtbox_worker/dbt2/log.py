@@ -1,6 +1,7 @@
 """dbt 2.0's log, which is one OpenTelemetry record to a line."""
 
 import json
+import re
 from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,6 +11,8 @@ from dbtbox_worker.events import Events
 _WARN, _ERROR = 13, 17  # OpenTelemetry's numbers
 # The result says these things better.
 _NOT_WARNINGS = ("NoNodesSelected",)
+# The host knows this fault by dbt 1.x's words.
+_UNSET = re.compile(r"'env_var': environment variable ('\w+') not found")
 _OUTCOMES = {
     "SUCCESS": "OK",
     "PASSED": "PASS",
@@ -77,7 +80,7 @@ class Log:
         return self._parsing or not early
 
     def _message(self, severity: int, body: str, about: Any) -> None:
-        text = self.tidy(body.strip())
+        text = _UNSET.sub(r"Env var required but not provided: \1", self.tidy(body.strip()))
         if severity >= _ERROR:
             self.errors.append(Problem(text, about.get("unique_id", "")))
             if self._progress:

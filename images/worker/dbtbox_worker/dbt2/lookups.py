@@ -19,7 +19,7 @@ _COMMENT = re.compile(r"^/\*.*?\*/|/\*((?!\*/).)*\*/$", re.DOTALL)
 
 def _pattern(text: str) -> re.Pattern[str]:
     """<name> stands for a string literal."""
-    return re.compile(re.sub(r"<(\w+)>", r"'(?P<\1>(?:[^']|'')*)'", text), re.IGNORECASE)
+    return re.compile(re.sub(r"(?<!\?P)<(\w+)>", r"'(?P<\1>(?:[^']|'')*)'", text), re.IGNORECASE)
 
 
 _LISTINGS = (
@@ -29,6 +29,7 @@ _LISTINGS = (
         r"( and lower\(table_catalog\) = lower\(<database>\))?"
     ),
     _pattern(r"select <database> as database, tablename as name, schemaname as schema, .*"),
+    _pattern(r"show objects in schema (?P<database>)\S+ limit \d+.*"),
 )
 # Each warehouse's question whether a relation exists, with its words for a table and a view.
 _EXISTS = {
@@ -41,6 +42,10 @@ _EXISTS = {
         r"union all select 'view' as type from pg_views .* from pg_matviews .*"
     ): {"table": "table", "view": "view", "materialized_view": "materialized_view"},
 }
+_SHOW_OBJECT = _pattern(r"show objects like <name> in schema (?P<database>\S+)\.(?P<schema>\S+)")
+_OBJECT_FIELDS = [(name, "text") for name in ("kind", "is_dynamic", "is_iceberg", "is_transient")]
+_DESCRIBED_FIELDS = [(name, "text") for name in ("name", "type", "null?", "comment")]
+_DESCRIBE_TABLE = re.compile(r"describe table (\S+?)\.(\S+?)\.(\S+?);?", re.IGNORECASE)
 _COLUMNS = _pattern(
     r"select column_name, data_type, character_maximum_length, numeric_precision, numeric_scale "
     r"from \S*information_schema\.columns where table_name = <name> "
@@ -98,7 +103,9 @@ class Lookups:
         sql = " ".join(written.split())
         if (table := self._of_temporary(written, sql)) is not None:
             return arrow.of_table(table)
-        if interception.current() is None and self._incremental is None:
+        # Snowflake's driver tells a missing schema by a code, which the relay doesn't pass on.
+        as_it_is = interception.current() is None and self._incremental is None
+        if as_it_is and self._project.kind != "snowflake":
             return None
         if listing := _listing(sql):
             self._database = _unquoted(listing["database"])
@@ -108,9 +115,21 @@ class Lookups:
                 kind = self._kind(_unquoted(asked["schema"]), _unquoted(asked["name"]))
                 rows = [[words.get(kind, words["table"])]] if kind else []
                 return arrow.of_table(Table([("type", "text")], rows))
+        if asked := _SHOW_OBJECT.fullmatch(sql):
+            self._database = asked["database"].strip('"')
+            kind = self._kind(asked["schema"].strip('"'), _unquoted(asked["name"]))
+            row = ["VIEW" if kind == "view" else "TABLE", "NY"[kind == "dynamic_table"], "N", "N"]
+            return arrow.of_table(Table(_OBJECT_FIELDS, [row] if kind else []))
         if asked := _COLUMNS.fullmatch(sql):
-            parts = (_unquoted(asked[part]) for part in ("database", "schema", "name"))
-            return arrow.of_table(Table(_COLUMN_FIELDS, self._columns(*parts)))
+            columns = self._columns(*(_unquoted(asked[p]) for p in ("database", "schema", "name")))
+            rows = [
+                [c.name, c.dtype, c.char_size, c.numeric_precision, c.numeric_scale]
+                for c in columns
+            ]
+            return arrow.of_table(Table(_COLUMN_FIELDS, rows))
+        if self._project.kind == "snowflake" and (asked := _DESCRIBE_TABLE.fullmatch(sql)):
+            rows = [[c.name, c.data_type, "Y", ""] for c in self._columns(*asked.groups())]
+            return arrow.of_table(Table(_DESCRIBED_FIELDS, rows))
         return None
 
     def rewritten(self, sql: str) -> str | None:
@@ -136,23 +155,21 @@ class Lookups:
 
     def _kind(self, schema: str, name: str) -> str:
         project, node = self._project, self._project.compiling
-        if self._incremental is not None and (schema, name) == (node.schema, node.identifier):
+        asked = f"{schema}.{name}".lower()
+        if self._incremental is not None and asked == f"{node.schema}.{node.identifier}".lower():
             return "table" if self._incremental else ""
         database = self._database or project.config.credentials.database
         with project.warehouse.connection():
             found = project.adapter.get_relation(database, schema, name)
         return str(found.type or "table") if found else ""
 
-    def _columns(self, database: str, schema: str, name: str) -> list[list[Any]]:
+    def _columns(self, database: str, schema: str, name: str) -> list[Any]:
         project = self._project
         relation = project.adapter.Relation.create(
             database or project.config.credentials.database, schema, name
         )
         with project.warehouse.connection():
-            columns = project.adapter.get_columns_in_relation(relation)
-        return [
-            [c.name, c.dtype, c.char_size, c.numeric_precision, c.numeric_scale] for c in columns
-        ]
+            return list(project.adapter.get_columns_in_relation(relation))
 
 
 def _unquoted(literal: str | None) -> str:

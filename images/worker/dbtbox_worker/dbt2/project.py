@@ -23,6 +23,7 @@ from dbtbox_worker.dbt2 import (
     limits,
     manifest,
     plain,
+    profiles,
     runs,
     seeds,
     unit_tests,
@@ -34,8 +35,6 @@ from dbtbox_worker.protocol import Base
 from dbtbox_worker.settings import Settings
 from dbtbox_worker.warehouse import Warehouse
 
-# dbt-duckdb opens the database with the rest of the profile, which dbt 2.0 would apply again.
-_DUCKDB_KEYS = ("type", "path", "schema", "threads", "external_root")
 _SIMPLE = re.compile(r"\+?\w+\+?")
 _ON_STATE = re.compile(r"\b(state|result|source_status)\b['\"]?\s*[:,}]")
 
@@ -56,12 +55,11 @@ class Project2(Project):
         self._inlines = itertools.count()
         self._state_dir: Path | None = None
         self._seed_types: dict[str, list[str]] | None = None
-        fields = warehouse.profile | {"type": self.kind}
-        if fields["type"] == "duckdb":
-            fields = {key: fields[key] for key in _DUCKDB_KEYS if key in fields}
-            fields["database"] = self.config.credentials.database
         profile.write(
-            str(self._runs.home), self.config.profile_name, self.config.target_name, fields
+            str(self._runs.home),
+            self.config.profile_name,
+            self.config.target_name,
+            profiles.fields(self),
         )
         # The library's task runs data tests, as dbt 2.0 has compiled them.
         LibraryCompiler.compile_node = lambda _, node, *__, **___: (
@@ -91,6 +89,7 @@ class Project2(Project):
             if not self.settings.has("--no-version-check"):
                 library.check_version(self.config.project_root)
             found = self._parse(heard=True)
+        self._tell(found)
         self.config.selectors = {name: {"default": False} for name in found.selectors}
         self.parse(found)
 
@@ -135,7 +134,7 @@ class Project2(Project):
 
     def seed_types(self, node: Any) -> list[str] | None:
         """dbt is asked where its statements are known."""
-        if limits.QUERIES.holds(self.kind):
+        if self.kind not in ("duckdb", "postgres"):
             return None
         if self._seed_types is None:
             self._seed_types = seeds.types(self._runs)
@@ -186,7 +185,16 @@ class Project2(Project):
         register_adapter(self.config, get_mp_context())  # the library's macros need it
         with tempfile.TemporaryDirectory(dir=self._runs.home) as folder:
             self._runs.parse(Path(folder), heard=heard)
-            return manifest.read(Path(folder, "manifest.json"), self.config)
+            found = manifest.read(Path(folder, "manifest.json"), self.config)
+        self._tell(found)
+        if not self.warehouse.write:
+            self._runs.prime()
+        return found
+
+    def _tell(self, found: Any) -> None:
+        """Answer is_incremental() where dbt can't ask, unless the project has its own."""
+        own = f"macro.{self.config.project_name}.is_incremental" in found.macros
+        self._runs.told = limits.QUERIES.holds(self.kind) and not own
 
     def _names_only_nodes(self, args: Any) -> bool:
         """Report whether each term is the whole name of models, which both dbts read alike."""
@@ -235,6 +243,7 @@ class Project2(Project):
             if past := getattr(self.state, "project", None):
                 self._state_dir = Path(tempfile.mkdtemp(dir=self._runs.home))
                 past._runs.parse(self._state_dir, heard=False)
+                past._runs.prime()
             else:
                 self._state_dir = Path(os.path.abspath(self.state.state_path))
         return self._state_dir

@@ -44,6 +44,7 @@ class Runs:
 
     def __init__(self, settings: Settings, config: Any, events: Events) -> None:
         self.cache: dict[str, bytes] = {}  # dbt's files about its parse of the lean tree
+        self.told = False  # whether is_incremental() is told its answer
         self._settings = settings
         self._config = config
         self._events = events
@@ -61,9 +62,9 @@ class Runs:
     @cached_property
     def lean(self) -> tree.Tree:
         """The tree with no hooks, for a READ_ONLY job."""
-        if not tree.without_hooks(self._config):
+        if not (self.told or tree.without_hooks(self._config)):
             return self.whole
-        return tree.Tree(self._config, self._trees / "lean", hooks=False)
+        return tree.Tree(self._config, self._trees / "lean", hooks=False, told=self.told)
 
     def options(self, on: tree.Tree, target: Path) -> list[str]:
         """Return the options that say where things are."""
@@ -86,9 +87,11 @@ class Runs:
                 raise ran.failure()
             (ran.target / "manifest.json").replace(into / "manifest.json")
             self._keep_cache(ran)
+
+    def prime(self) -> None:
+        """After `parse`, parse the lean tree too if it is another, for later runs to start from."""
         if self.lean is not self.whole:
-            self.cache = {}
-            with self._run(argv, Statements(), self.lean) as ran:
+            with self._run(["parse", "--partial-parse"], Statements(), self.lean) as ran:
                 self._keep_cache(ran)
 
     def read_only(

@@ -32,6 +32,7 @@ class Statements:
 
     def __init__(self) -> None:
         self.asked = False
+        self.variables: dict[str, str] = {}  # for dbt's environment
         self.fault: BaseException | None = None  # one that ends the request, whatever dbt does
         self.cause: BaseException | None = None  # the warehouse's last refusal
 

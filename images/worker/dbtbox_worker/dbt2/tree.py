@@ -18,13 +18,21 @@ import yaml
 _PACKAGE_LISTS = ("packages.yml", "dependencies.yml", "package-lock.yml")
 _FILE = "dbt_project.yml"
 _HOOKS = ("on-run-start", "on-run-end")
+INCREMENTAL = "DBTBOX_INCREMENTAL"  # the id of the model that is, if any
+_TOLD = "dbtbox_is_incremental.sql"
+_MACRO = (
+    "{% macro is_incremental() %}"
+    f"{{{{ return(execute and env_var('{INCREMENTAL}', '') == model.unique_id) }}}}"
+    "{% endmacro %}"
+)
 _INLINE = "dbtbox_inline"
 
 
 class Tree:
     """`config` is the library's reading of the project."""
 
-    def __init__(self, config: Any, at: Path, *, hooks: bool) -> None:
+    def __init__(self, config: Any, at: Path, *, hooks: bool, told: bool = False) -> None:
+        """With `told`, is_incremental() asks the variable INCREMENTAL, and not the warehouse."""
         self._real = real = Path(config.project_root).absolute()
         # The whole path is mirrored, since a project may name folders beside its own.
         self.root = at / real.relative_to("/")
@@ -35,6 +43,10 @@ class Tree:
         )
         # dbt takes the folder that this file really is in for the project's.
         changed[real / _FILE] = (real / _FILE).read_text(encoding="utf-8-sig")
+        if told:
+            changed[
+                Path(os.path.normpath(real / (config.macro_paths or ["macros"])[0] / _TOLD))
+            ] = _MACRO
         if not hooks:
             changed |= without_hooks(config)
         shutil.rmtree(at, ignore_errors=True)
@@ -97,4 +109,4 @@ def _mirror(source: Path, copy: Path, changed: dict[Path, str | None]) -> None:
             _mirror(entry, copy / entry.name, changed)
         elif (text := changed[entry]) is not None:
             (copy / entry.name).write_text(text, encoding="utf-8")
-            shutil.copystat(entry, copy / entry.name)  # dbt's cache goes by the time
+            os.utime(copy / entry.name, (0, 0))  # dbt's cache goes by the time

@@ -9,7 +9,6 @@ from dbt.task.compile import CompileTask
 from dbtbox_worker import errors, selection
 from dbtbox_worker.project import Project
 from dbtbox_worker.protocol import CompiledNode, CompileReply, CompileRequest
-from dbtbox_worker.warehouse import UnavailableError
 
 
 def run(project: Project, args: CompileRequest) -> CompileReply:
@@ -36,7 +35,7 @@ def run(project: Project, args: CompileRequest) -> CompileReply:
         try:
             sql = point(project.compile(node).compiled_code, node)
         except Exception as exc:
-            if not errors.find(exc, UnavailableError):
+            if not errors.find(exc, errors.UnansweredError):
                 raise
             unconnected.append(node.unique_id)
         else:

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from dbt_common.exceptions import DbtDatabaseError
+
 from dbtbox_worker import values
-from dbtbox_worker.errors import JobError
+from dbtbox_worker.errors import UnansweredError
 from dbtbox_worker.link import Link
 from dbtbox_worker.protocol import WarehouseSetup
 from dbtbox_worker.values import Table
@@ -14,11 +16,20 @@ from dbtbox_worker.values import Table
 _ALL_ROWS = 2**31 - 3  # a job's memory runs out sooner
 
 
-class UnavailableError(JobError):
+class UnavailableError(UnansweredError):
     """This job has no warehouse. The host knows why, and puts that in the result."""
 
     def __init__(self) -> None:
         super().__init__("unavailable", "This needs a warehouse connection, and there is none.")
+
+
+def too_large(rows: int) -> Exception:
+    """Return the error for a result of which a connector has sent only so many rows."""
+    error: Exception = DbtDatabaseError(
+        f"The result is too large for a READ_ONLY job: only {rows} rows fit. "
+        "Ask for fewer rows or columns."
+    )
+    return error
 
 
 class Warehouse:
@@ -94,7 +105,10 @@ class Warehouse:
         """Run a statement, and return all of its rows with Arrow's stream interface."""
         from dbtbox_worker.dbt2.arrow import of_table
 
-        return of_table(self.fetch(sql, _ALL_ROWS))
+        table = self.fetch(sql, _ALL_ROWS)
+        if table.truncated:  # a macro never gets part of a result as if it were all
+            raise too_large(len(table.rows))
+        return of_table(table)
 
     def commit_each_statement(self) -> None:
         """Have this thread's connection open no transaction by itself."""

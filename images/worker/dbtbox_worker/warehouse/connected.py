@@ -10,7 +10,7 @@ from dbtbox_worker import values
 from dbtbox_worker.connector import cells
 from dbtbox_worker.link import Json
 from dbtbox_worker.values import Table
-from dbtbox_worker.warehouse.base import UnavailableError, Warehouse
+from dbtbox_worker.warehouse.base import UnavailableError, Warehouse, too_large
 
 _UNSAFE = "Use a read_target in place of --connect, and report this."
 
@@ -117,10 +117,7 @@ class Cursor:
     def fetchmany(self, size: int) -> list[Any]:
         """Return the next rows. A macro never gets part of a result as if it were all."""
         if size > len(self._rows) and not self._whole:
-            raise DbtDatabaseError(
-                f"The result is too large for a READ_ONLY job: only {len(self._rows)} rows fit. "
-                "Ask for fewer rows or columns."
-            )
+            raise too_large(len(self._rows))
         rows, self._rows = self._rows[:size], self._rows[size:]
         return [tuple(row) for row in rows]
 

@@ -1,5 +1,7 @@
 """A warehouse with no gateway. dbt parses with placeholders, and logs in when it first connects."""
 
+from typing import Any
+
 from dbtbox_worker import login, profile, values
 from dbtbox_worker.link import Json
 from dbtbox_worker.values import Table
@@ -11,6 +13,13 @@ _PLAIN_CURSORS = ("redshift", "snowflake")
 
 class Remote(Warehouse):
     """Snowflake, BigQuery, Databricks, Redshift, or an adapter that dbtbox doesn't know."""
+
+    def arrow(self, sql: str) -> Any:
+        """The statement goes as it is, with no limit put in."""
+        from dbtbox_worker.dbt2.arrow import of_table
+
+        with self.connection():
+            return of_table(self._from_cursor(sql, None))
 
     def _acquired(self) -> None:
         self._log_in(*login.receive(self._link))
@@ -29,11 +38,14 @@ class Remote(Warehouse):
         sql = with_limit(sql, limit, dialect_for(self._adapter.type()))
         if self._adapter.type() not in _PLAIN_CURSORS:
             return super()._fetch(sql, limit)
+        return self._from_cursor(self._adapter.connections._add_query_comment(sql), limit)
+
+    def _from_cursor(self, sql: str, limit: int | None) -> Table:
         connections = self._adapter.connections
-        _, cursor = connections.add_query(connections._add_query_comment(sql), auto_begin=False)
+        _, cursor = connections.add_query(sql, auto_begin=False)
         described = cursor.description or []
         with connections.exception_handler(sql):
-            rows = cursor.fetchmany(limit) if described else []
+            rows = (cursor.fetchmany(limit) if limit else cursor.fetchall()) if described else []
         return Table(
             [(name, connections.data_type_code_to_name(code)) for name, code, *_ in described],
             [[values.encode(value) for value in row] for row in rows],

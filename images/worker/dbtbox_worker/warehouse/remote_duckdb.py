@@ -9,6 +9,7 @@ class RemoteDuckDB(Remote, DuckDB):
     """It logs in as any remote warehouse does, and reads rows and files as a local DuckDB does."""
 
     _fetch = DuckDB._fetch
+    arrow = DuckDB.arrow
 
     def _log_in(self, fields: Json, proxy: str) -> None:
         fields["config_options"]["http_proxy"] = proxy

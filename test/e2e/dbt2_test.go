@@ -1,0 +1,234 @@
+//go:build dbt2
+
+package e2e
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/dbtbox/dbtbox/test/internal/harness"
+)
+
+// These tests are of what only dbt 2 has. `make test-matrix` gives them its image.
+
+var public = flag.String("public", "", "The folder of the public projects.")
+
+func TestDBT2AgreesWithPlainDBT(t *testing.T) {
+	for name, layOut := range map[string]func(*testing.T) *project{
+		"the example": newExample,
+		"jaffle_shop_duckdb": func(t *testing.T) *project {
+			p := newProject(t, nil)
+			p.Must(os.CopyFS(p.Dir, os.DirFS(filepath.Join(*public, "jaffle_shop_duckdb"))))
+			p.modernise()
+			return p
+		},
+		"jaffle-shop": func(t *testing.T) *project {
+			p := newProject(t, nil)
+			layOut := p.Program(harness.InRepository(".tools/venv/bin/python"), "-m", "proof.jaffle", *public, p.Dir)
+			layOut.Dir = harness.InRepository("test/review")
+			p.MustRun(layOut)
+			p.Write("packages.yml", "packages: [{local: dbt_packages/dbt_utils}]")
+			p.Edit("dbt_project.yml", "var('load_source_data', false)", "true")
+			return p
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			checkAgainstPlainDBT(t, layOut(t), layOut(t))
+		})
+	}
+}
+
+// modernise lets dbt 2 take a project that says it is for dbt 1.
+func (p *project) modernise() {
+	lines := slices.DeleteFunc(strings.Split(p.Read("dbt_project.yml"), "\n"), func(line string) bool {
+		return strings.HasPrefix(line, "require-dbt-version")
+	})
+	p.Write("dbt_project.yml", strings.Join(lines, "\n"))
+}
+
+func checkAgainstPlainDBT(t *testing.T, ours, plain *project) {
+	// A source of jaffle-shop is a seed's table, which dbt doesn't know to load first.
+	plain.mustStock([]string{"seed"}, []string{"build"})
+	var run struct {
+		Results []struct {
+			UniqueID string `json:"unique_id"`
+			Status   string
+		}
+	}
+	want, got := map[string]string{}, map[string]string{}
+	plain.Must(json.Unmarshal([]byte(plain.Read("target/run_results.json")), &run))
+	nodes := stockNodes(t, plain.Dir)
+	for _, r := range run.Results {
+		if nodes[r.UniqueID].Config.Materialized != "ephemeral" {
+			want[r.UniqueID] = r.Status
+		}
+	}
+	ours.job("seed").mustSucceed()
+	ours.job("build").mustSucceed()
+	built := strings.TrimSpace(strings.Trim(ours.job("build").mustSucceed().field("artifacts"), `"`))
+	run.Results = nil
+	ours.Must(json.Unmarshal([]byte(ours.Read(filepath.Join(built, "run_results.json"))), &run))
+	for _, r := range run.Results {
+		if nodes[r.UniqueID].Config.Materialized != "ephemeral" {
+			got[r.UniqueID] = r.Status
+		}
+	}
+	if diff := cmp.Diff(want, got); diff != "" || len(got) < 20 {
+		t.Errorf("build, of %d nodes (-plain +dbtbox):\n%s", len(got), diff)
+	}
+
+	c, theirs := ours.serve(), plain.serve()
+	var models []string
+	for _, id := range slices.Sorted(maps.Keys(nodes)) {
+		if node := nodes[id]; node.ResourceType == "model" && node.Config.Materialized != "ephemeral" {
+			models = append(models, id[strings.LastIndex(id, ".")+1:])
+		}
+	}
+	for _, model := range models {
+		rows := args{"sql": fmt.Sprintf("select count(*), sum(hash(t)) from {{ ref('%s') }} t", model)}
+		if got, want := c.call(t, "dbt_show", rows).mustSucceed().field("rows"), theirs.call(t, "dbt_show", rows).mustSucceed().field("rows"); got != want {
+			t.Errorf("the table of %s has %s, want %s", model, got, want)
+		}
+	}
+
+	first, last := models[0], models[len(models)-1]
+	for _, selection := range []string{"", first, "+" + first, last + "+", "@" + last, "config.materialized:view", "test_type:generic", "path:models"} {
+		command := strings.Fields("ls --quiet --output selector")
+		if selection != "" {
+			command = append(command, "--select", selection)
+		}
+		want, got := strings.Fields(plain.mustStock(command)[0]), strings.Fields(ours.CLI(command...).Stdout)
+		if diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got))); diff != "" || len(got) == 0 {
+			t.Errorf("%s, of %d nodes (-plain +dbtbox):\n%s", command, len(got), diff)
+		}
+	}
+
+	plain.mustStock([]string{"compile"})
+	ours.job("compile").mustSucceed()
+	for id, node := range stockNodes(t, plain.Dir) {
+		if node.SQL == "" {
+			continue
+		}
+		var compiled struct{ Nodes []struct{ SQL string } }
+		// One at a time, dbtbox starts from dbt's cache, where plain dbt has parsed from scratch.
+		if node.ResourceType == "model" {
+			c.call(t, "dbt_compile", args{"models": id[strings.LastIndex(id, ".")+1:] + ",resource_type:model"}).mustSucceed().decode(&compiled)
+			if len(compiled.Nodes) != 1 || compiled.Nodes[0].SQL != node.SQL {
+				t.Errorf("%s:\n got %v\nwant %s", id, compiled.Nodes, node.SQL)
+			}
+		}
+	}
+}
+
+func TestDBT2RendersTemplatesOnTheTablesThatABuildWouldLeave(t *testing.T) {
+	for _, warehouse := range []string{"DuckDB", "Postgres"} {
+		t.Run(warehouse, func(t *testing.T) {
+			t.Parallel()
+			p := tiny(t, "../warehouse.duckdb", "{{ config(materialized='table') }} select 1 as a, 1.50::numeric(4, 2) as b")
+			if warehouse == "Postgres" {
+				p.onPostgres("tiny")
+			}
+			p.Write("macros/names.sql", `{% macro names(of) %}{{ return(adapter.get_columns_in_relation(of) | map(attribute='name') | join(' ')) }}{% endmacro %}`)
+			p.Write("models/passing.sql", "{{ config(materialized='ephemeral') }} select a from {{ ref('m') }}")
+			p.Write("models/asks.sql", `{% set row = run_query("select sum(a) + 1, max(b) * 2, date '2025-01-02' from " ~ ref('m')).rows[0] if execute else [0, 0, 0] %}
+				select '{{ names(ref('m')) }}' as names, {{ row[0] + 1 }} as n, '{{ row[1] }} {{ row[2] }}' as said, {{ load_relation(ref('m')) is not none }} as there
+				from {{ ref('passing') }}`)
+			p.Write("models/grows.sql", "{{ config(materialized='incremental') }} select a, {{ is_incremental() }} as again from {{ ref('m') }}")
+			c := p.serve()
+			want := func(arguments args, rows string) {
+				t.Helper()
+				if r := c.call(t, "dbt_show", arguments).mustSucceed(); r.field("rows") != rows || !slices.Contains([]string{"", "[]"}, r.field("not_inlined")) {
+					t.Errorf("%v: want %s, got %s", arguments, rows, r.raw)
+				}
+			}
+			want(args{"models": "asks", "as_if_built": true}, `[["a b",3,"3.00 2025-01-02",true]]`)
+			p.job("build").mustSucceed()
+			want(args{"sql": "select * from {{ ref('asks') }}"}, `[["a b",3,"3.00 2025-01-02",true]]`)
+			want(args{"models": "grows"}, "[[1,true]]")
+
+			p.Edit("models/m.sql", "1 as a", "5 as a, 0 as c")
+			want(args{"models": "asks"}, `[["a b",3,"3.00 2025-01-02",true]]`)
+			want(args{"models": "asks", "as_if_built": true}, `[["a c b",7,"3.00 2025-01-02",true]]`)
+			want(args{"models": "grows", "as_if_built": true}, "[[5,false]]")
+			wantPhrases(t, c.call(t, "dbt_lineage", args{"node": "grows", "column": "a"}).mustSucceed().raw, "model.tiny.m")
+		})
+	}
+}
+
+func TestDBT2IsNotTrustedWhereItsRecordsFallShort(t *testing.T) {
+	t.Parallel()
+	p := tiny(t, "../warehouse.duckdb", "select {{ outer() }} as n")
+	p.Write("macros/both.sql", "{% macro outer() %}{{ inner() }}{% endmacro %} {% macro inner() %}1{% endmacro %}")
+	p.Write("models/counts.sql", "select {{ graph.nodes | length if execute else 0 }} as n")
+	p.Write("models/other.sql", "select 1 as n")
+	p.commit()
+	c := p.serve()
+	// From its cache, dbt's graph would have one node.
+	if rows := c.call(t, "dbt_show", args{"models": "counts"}).mustSucceed().field("rows"); rows != "[[3]]" {
+		t.Errorf("graph.nodes has %s", rows)
+	}
+	// Its manifest doesn't say that one macro calls the other.
+	p.Edit("macros/both.sql", "%}1{%", "%}2{%")
+	wantPhrases(t, c.call(t, "dbt_impact", nil).mustSucceed().field("changed"), `"reason":"macro"`, "model.tiny.m")
+
+	// A template with only refs needs no run of dbt, unless the project has its own ref().
+	const plain = `select '{{ ref("other") }}' as name`
+	if got, want := c.call(t, "dbt_show", args{"sql": plain}).field("rows"), c.call(t, "dbt_show", args{"sql": plain + "{# by dbt #}"}).mustSucceed().field("rows"); got != want {
+		t.Errorf("got %s, and by dbt %s", got, want)
+	}
+	p.Write("macros/ref.sql", "{% macro ref(name) %}{{ return(builtins.ref(name).include(database=false)) }}{% endmacro %}")
+	if rows := c.call(t, "dbt_show", args{"sql": plain}).mustSucceed().field("rows"); rows != `[["\"main\".\"other\""]]` {
+		t.Errorf("with the project's own ref: %s", rows)
+	}
+}
+
+func TestDBT2ReadsWhatOnlyItAccepts(t *testing.T) {
+	t.Parallel()
+	p := tiny(t, "../warehouse.duckdb", "select 1 as id, 10 as amount, date '2025-01-02' as sold_on union all select 2, 5, date '2025-01-03'")
+	p.Write("dbt_project.yml", "\ufeff"+strings.ReplaceAll(p.Read("dbt_project.yml")+
+		"require-dbt-version: '>=2.0.0'\nmodels: {+static_analysis: 'off'}\non-run-start:\n  - select 1\n", "\n", "\r\n"))
+	p.Write("models/days.sql", "select date '2025-01-02' as date_day union all select date '2025-01-03'")
+	p.Write("models/m.yml", `models:
+  - {name: days, time_spine: {standard_granularity_column: date_day}, columns: [{name: date_day, granularity: day}]}
+  - name: m
+    semantic_model: {enabled: true}
+    agg_time_dimension: sold_on
+    columns:
+      - {name: id, entity: {type: primary, name: sale}}
+      - {name: sold_on, granularity: day, dimension: {type: time}}
+    metrics:
+      - {name: sales, label: Sales, type: simple, agg: sum, expr: amount}
+`)
+	p.job("build").mustSucceed()
+	c := p.serve()
+	wantPhrases(t, c.call(t, "dbt_query_metrics", args{"metrics": "sales"}).mustSucceed().field("rows"), "15")
+	wantPhrases(t, c.call(t, "dbt_compile", args{"sql": "{{ 1 + 1 }}"}).mustSucceed().field("nodes"), `"sql":"2"`)
+
+	debugged := c.call(t, "dbt_debug", nil).mustSucceed()
+	wantPhrases(t, debugged.field("versions"), fmt.Sprintf(`"dbt":%q`, os.Getenv("DBTBOX_IMAGE_DBT_VERSION")))
+	wantPhrases(t, debugged.field("limits"), "no Python model on DuckDB")
+	p.Write("models/py.py", "def model(dbt, session):\n    return session.sql('select 1')\n")
+	p.job("run", "-s", "py").mustFail("dbt_error", "no Python model on DuckDB")
+}
+
+func TestDBT2RetriesInTheSameTargetWithTheSameVars(t *testing.T) {
+	t.Parallel()
+	p := tiny(t, "../warehouse.duckdb", "{{ config(materialized='table') }} select {{ var('n', 0) }} as n from nowhere")
+	p.Write("models/fine.sql", "select 1 as n")
+	p.job("build", "--vars", "n: 7").mustFail("dbt_error", "nowhere")
+	p.Edit("models/m.sql", " from nowhere", "")
+	if ids := p.job("retry").mustSucceed().ids("results"); !slices.Equal(ids, []string{"model.tiny.m"}) {
+		t.Errorf("retried %v", ids)
+	}
+	wantPhrases(t, p.job("show", "--inline", "select n from m").mustSucceed().field("rows"), "[[7]]")
+}
