@@ -28,16 +28,15 @@ func TestDBT2AgreesWithPlainDBT(t *testing.T) {
 		"jaffle_shop_duckdb": func(t *testing.T) *project {
 			p := newProject(t, nil)
 			p.Must(os.CopyFS(p.Dir, os.DirFS(filepath.Join(*public, "jaffle_shop_duckdb"))))
-			p.modernise()
+			p.prepare("modern", p.Dir)
 			return p
 		},
 		"jaffle-shop": func(t *testing.T) *project {
 			p := newProject(t, nil)
-			layOut := p.Program(harness.InRepository(".tools/venv/bin/python"), "-m", "proof.jaffle", *public, p.Dir)
-			layOut.Dir = harness.InRepository("test/review")
-			p.MustRun(layOut)
+			p.prepare("jaffle", *public, p.Dir)
 			p.Write("packages.yml", "packages: [{local: dbt_packages/dbt_utils}]")
 			p.Edit("dbt_project.yml", "var('load_source_data', false)", "true")
+			p.prepare("modern", p.Dir)
 			return p
 		},
 	} {
@@ -48,12 +47,11 @@ func TestDBT2AgreesWithPlainDBT(t *testing.T) {
 	}
 }
 
-// modernise lets dbt 2 take a project that says it is for dbt 1.
-func (p *project) modernise() {
-	lines := slices.DeleteFunc(strings.Split(p.Read("dbt_project.yml"), "\n"), func(line string) bool {
-		return strings.HasPrefix(line, "require-dbt-version")
-	})
-	p.Write("dbt_project.yml", strings.Join(lines, "\n"))
+// prepare runs one of test/review's programs, which lay the public projects out.
+func (p *project) prepare(module string, args ...string) {
+	cmd := p.Program(harness.InRepository(".tools/venv/bin/python"), append([]string{"-m", "proof." + module}, args...)...)
+	cmd.Dir = harness.InRepository("test/review")
+	p.MustRun(cmd)
 }
 
 func checkAgainstPlainDBT(t *testing.T, ours, plain *project) {
@@ -74,8 +72,7 @@ func checkAgainstPlainDBT(t *testing.T, ours, plain *project) {
 		}
 	}
 	ours.job("seed").mustSucceed()
-	ours.job("build").mustSucceed()
-	built := strings.TrimSpace(strings.Trim(ours.job("build").mustSucceed().field("artifacts"), `"`))
+	built := strings.Trim(ours.job("build").mustSucceed().field("artifacts"), `"`)
 	run.Results = nil
 	ours.Must(json.Unmarshal([]byte(ours.Read(filepath.Join(built, "run_results.json"))), &run))
 	for _, r := range run.Results {
@@ -102,7 +99,7 @@ func checkAgainstPlainDBT(t *testing.T, ours, plain *project) {
 	}
 
 	first, last := models[0], models[len(models)-1]
-	for _, selection := range []string{"", first, "+" + first, last + "+", "@" + last, "config.materialized:view", "test_type:generic", "path:models"} {
+	for _, selection := range []string{"", first, "+" + first, last + "+", "1+" + last, "config.materialized:view", "test_type:generic", "path:models"} {
 		command := strings.Fields("ls --quiet --output selector")
 		if selection != "" {
 			command = append(command, "--select", selection)
@@ -114,11 +111,13 @@ func checkAgainstPlainDBT(t *testing.T, ours, plain *project) {
 	}
 
 	plain.mustStock([]string{"compile"})
-	ours.job("compile").mustSucceed()
-	for id, node := range stockNodes(t, plain.Dir) {
-		if node.SQL == "" {
-			continue
-		}
+	all := filepath.Join(ours.Root, "all")
+	ours.job("compile", "--target-path", filepath.Join(all, "target")).mustSucceed()
+	nodes = stockNodes(t, plain.Dir)
+	if diff := cmp.Diff(nodes, stockNodes(t, all)); diff != "" {
+		t.Errorf("compile (-plain +dbtbox):\n%s", diff)
+	}
+	for id, node := range nodes {
 		var compiled struct{ Nodes []struct{ SQL string } }
 		// One at a time, dbtbox starts from dbt's cache, where plain dbt has parsed from scratch.
 		if node.ResourceType == "model" {
