@@ -29,7 +29,7 @@ export DO_NOT_TRACK := 1
 unexport PYTHONDONTWRITEBYTECODE
 export PYTHONPYCACHEPREFIX := $(CURDIR)/.tools/pycache
 
-.PHONY: help setup build test test-go test-worker test-partial test-review test-metrics test-corpus test-profiles test-matrix test-gvisor test-podman test-adapters test-plain test-kubernetes bench-kubernetes server-image lint lint-api record-release demo docs bench soak conformance install dist lock public-projects
+.PHONY: help setup build test test-go test-worker test-partial test-review test-metrics test-corpus test-profiles test-matrix test-gvisor test-podman test-adapters test-plain test-kubernetes bench-kubernetes server-image lint lint-api record-release demo docs bench soak conformance install dist lock public-projects dbt2-peers
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
@@ -81,16 +81,24 @@ test-profiles: .tools/venv/installed ## Compare our reading of the profiles in t
 
 E2E = go test ./test/e2e -count 1 -timeout 0 $(E2E_FLAGS)
 
-# The tests that lean most on dbt's internals.
-DBT_VERSIONS ?= 1.10 1.11 1.12
+DBT_VERSIONS ?= 1.10 1.11 1.12 2.0.0a4 2.0.0rc196
+# On dbt 1, the tests that lean most on its internals.
 MATRIX_TESTS := TestEachReadOnlyToolAnswers|TestErrorsNameTheirFileAndLine|TestListAndCompileAgreeWithStockDBT|TestShow
 MATRIX_TESTS := $(MATRIX_TESTS)|TestExecutionCommandsWriteOnlyTheDatabase|TestNoJobOfAnAgentWrites|TestExploringAnswersFromTheCurrentFiles
+# On dbt 2, all but those whose projects it refuses: for their metrics, a hook, a fixture, or a build on a made-up adapter.
+NOT_ON_DBT2 := TestMetricsAndProfilesOnPostgres|TestARoleAndASearchPathBehindPgBouncer|TestDBTRunsADraftedUnitTest|TestTheExampleThroughTheConnector
 
-test-matrix: setup ## Test the worker on each of DBT_VERSIONS; RUN=regexp picks the tests
+test-matrix: setup $(if $(filter 2.%,$(DBT_VERSIONS)),dbt2-peers) ## Test the worker on each of DBT_VERSIONS; RUN=regexp picks the tests
 	@status=0; for version in $(DBT_VERSIONS); do \
-		echo "dbt-core $$version"; \
-		DBTBOX_IMAGE_DBT_VERSION=$$version $(E2E) -run '$(or $(RUN),$(MATRIX_TESTS))' || status=1; \
+		echo "dbt $$version"; export DBTBOX_IMAGE_DBT_VERSION=$$version; \
+		case $$version in \
+		1.*) $(E2E) -run '$(or $(RUN),$(MATRIX_TESTS))' ;; \
+		*) $(E2E) -tags dbt2 -run '$(RUN)' -skip '$(NOT_ON_DBT2)' -args -public "$(PUBLIC)" ;; \
+		esac || status=1; \
 	done; exit $$status
+
+dbt2-peers: .tools/venv/installed .tools/libduckdb/duckdb.toml
+	test/review/fetch.sh "$(PUBLIC_BASE)" "$(PUBLIC)" jaffle_shop_duckdb jaffle-shop dbt_utils
 
 test-gvisor: setup ## Run the end-to-end tests under gVisor, on a private engine; RUN=regexp picks some
 	images/setup/private.sh gvisor $(E2E) -run '$(RUN)'
@@ -144,7 +152,7 @@ BENCH ?= .
 # $(call if-benched,NAME,FILE) is FILE if BENCH picks BenchmarkNAME.
 if-benched = $(if $(shell echo Benchmark$(1) | grep -E '$(firstword $(subst /, ,$(BENCH)))'),$(2))
 
-bench: setup $(foreach name,Compare LargeDatabase,$(call if-benched,$(name),.tools/peers/installed)) $(call if-benched,Released,$(RELEASED_BIN)) $(call if-benched,Metrics,.tools/peers/mf/installed) $(foreach name,Review AsIfBuilt,$(call if-benched,$(name),.tools/peers/installed public-projects)) ## Measure dbtbox beside other servers, plain dbt and its release; BENCH=regexp picks some
+bench: setup $(foreach name,Compare LargeDatabase OnDBT2,$(call if-benched,$(name),.tools/peers/installed)) $(call if-benched,Released,$(RELEASED_BIN)) $(call if-benched,Metrics,.tools/peers/mf/installed) $(foreach name,Review AsIfBuilt,$(call if-benched,$(name),.tools/peers/installed public-projects)) ## Measure dbtbox beside other servers, plain dbt and its release; BENCH=regexp picks some
 	go test ./test/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 -args \
 		-out "$(CURDIR)/.tools/bench" -released "$(CURDIR)/$(RELEASED_BIN)" -public "$(PUBLIC)" $(BENCH_FLAGS)
 

@@ -87,7 +87,7 @@ func checkAgainstPlainDBT(t *testing.T, ours, plain *project) {
 	c, theirs := ours.serve(), plain.serve()
 	var models []string
 	for _, id := range slices.Sorted(maps.Keys(nodes)) {
-		if node := nodes[id]; node.ResourceType == "model" && node.Config.Materialized != "ephemeral" {
+		if node := nodes[id]; node.ResourceType == "model" && node.Config.Materialized != "ephemeral" && !strings.Contains(node.Path, "filler") {
 			models = append(models, id[strings.LastIndex(id, ".")+1:])
 		}
 	}
@@ -99,7 +99,7 @@ func checkAgainstPlainDBT(t *testing.T, ours, plain *project) {
 	}
 
 	first, last := models[0], models[len(models)-1]
-	for _, selection := range []string{"", first, "+" + first, last + "+", "1+" + last, "config.materialized:view", "test_type:generic", "path:models"} {
+	for _, selection := range []string{"", first, "+" + last, last + "+", "1+" + last, "config.materialized:view", "test_type:generic", "path:models"} {
 		command := strings.Fields("ls --quiet --output selector")
 		if selection != "" {
 			command = append(command, "--select", selection)
@@ -119,8 +119,7 @@ func checkAgainstPlainDBT(t *testing.T, ours, plain *project) {
 	}
 	for id, node := range nodes {
 		var compiled struct{ Nodes []struct{ SQL string } }
-		// One at a time, dbtbox starts from dbt's cache, where plain dbt has parsed from scratch.
-		if node.ResourceType == "model" {
+		if node.ResourceType == "model" && !strings.Contains(node.Path, "filler") {
 			c.call(t, "dbt_compile", args{"models": id[strings.LastIndex(id, ".")+1:] + ",resource_type:model"}).mustSucceed().decode(&compiled)
 			if len(compiled.Nodes) != 1 || compiled.Nodes[0].SQL != node.SQL {
 				t.Errorf("%s:\n got %v\nwant %s", id, compiled.Nodes, node.SQL)
@@ -168,14 +167,9 @@ func TestDBT2IsNotTrustedWhereItsRecordsFallShort(t *testing.T) {
 	t.Parallel()
 	p := tiny(t, "../warehouse.duckdb", "select {{ outer() }} as n")
 	p.Write("macros/both.sql", "{% macro outer() %}{{ inner() }}{% endmacro %} {% macro inner() %}1{% endmacro %}")
-	p.Write("models/counts.sql", "select {{ graph.nodes | length if execute else 0 }} as n")
 	p.Write("models/other.sql", "select 1 as n")
 	p.commit()
 	c := p.serve()
-	// From its cache, dbt's graph would have one node.
-	if rows := c.call(t, "dbt_show", args{"models": "counts"}).mustSucceed().field("rows"); rows != "[[3]]" {
-		t.Errorf("graph.nodes has %s", rows)
-	}
 	// Its manifest doesn't say that one macro calls the other.
 	p.Edit("macros/both.sql", "%}1{%", "%}2{%")
 	wantPhrases(t, c.call(t, "dbt_impact", nil).mustSucceed().field("changed"), `"reason":"macro"`, "model.tiny.m")
@@ -188,6 +182,27 @@ func TestDBT2IsNotTrustedWhereItsRecordsFallShort(t *testing.T) {
 	p.Write("macros/ref.sql", "{% macro ref(name) %}{{ return(builtins.ref(name).include(database=false)) }}{% endmacro %}")
 	if rows := c.call(t, "dbt_show", args{"sql": plain}).mustSucceed().field("rows"); rows != `[["\"main\".\"other\""]]` {
 		t.Errorf("with the project's own ref: %s", rows)
+	}
+}
+
+// Only a large project's runs start from dbt's cache.
+func TestDBT2GivesFromItsCacheWhatItWouldFromScratch(t *testing.T) {
+	t.Parallel()
+	layOut := func() *project {
+		p := newExample(t)
+		for i := range 200 {
+			p.Write(fmt.Sprintf("models/filler/f%d.sql", i), "select 1 as id")
+		}
+		p.Write("models/counts.sql", "select {{ graph.nodes | length if execute else 0 }} as n")
+		return p
+	}
+	ours, plain := layOut(), layOut()
+	checkAgainstPlainDBT(t, ours, plain)
+	c := ours.serve()
+	wantPhrases(t, c.call(t, "dbt_compile", args{"models": "rides", "vars": "long_ride_minutes: 777"}).mustSucceed().raw, "777")
+	for n := range 3 {
+		sql := fmt.Sprintf("select {{ %d }} as n from {{ ref('int_ride_fares') }} limit 1", n)
+		wantPhrases(t, c.call(t, "dbt_show", args{"sql": sql}).mustSucceed().field("rows"), fmt.Sprintf("[[%d]]", n))
 	}
 }
 
@@ -218,6 +233,24 @@ func TestDBT2ReadsWhatOnlyItAccepts(t *testing.T) {
 	wantPhrases(t, debugged.field("limits"), "no Python model on DuckDB")
 	p.Write("models/py.py", "def model(dbt, session):\n    return session.sql('select 1')\n")
 	p.job("run", "-s", "py").mustFail("dbt_error", "no Python model on DuckDB")
+}
+
+func TestDBT2ReviewsAUnitTestWithEachSidesOwnCode(t *testing.T) {
+	t.Parallel()
+	p := newExample(t)
+	p.Write("analyses/few.sql", "select {{ 1 + 1 }} as n")
+	p.Write("selectors.yml", p.Read("selectors.yml")+"  - {name: edited, default: true, definition: {method: state, value: modified}}\n")
+	p.commit()
+	p.Edit("models/marts/station_activity.sql", "arrivals - departures", "arrivals + departures")
+	c := p.serve()
+	reviewed := c.call(t, "dbt_review", args{"base": "HEAD"}).mustFail("tests_failed", "unused_station_counts_zero")
+	if reviewed.field("already_failing") != "[]" {
+		t.Errorf("got %s", reviewed.raw)
+	}
+	if ids := c.call(t, "dbt_ls", args{"resource_type": "model"}).mustSucceed().ids("nodes"); !slices.Equal(ids, []string{"model.bikeshare.station_activity"}) {
+		t.Errorf("the default selector gives %v", ids)
+	}
+	wantPhrases(t, c.call(t, "dbt_show", args{"models": "few"}).mustSucceed().field("rows"), "[[2]]")
 }
 
 func TestDBT2RetriesInTheSameTargetWithTheSameVars(t *testing.T) {

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from dbt.cli.main import dbtRunner
 from dbt.clients import registry
+from dbt.deps import registry as hub_packages
 
 from dbtbox_worker import dbt2, environment, tunnel
 from dbtbox_worker.dbt2 import library
@@ -31,8 +32,9 @@ def install(link: Link, events: Events, args: DepsRequest) -> DepsReply:
     tunnel.open_proxy(link)
     tunnel.trust(args["authorities"])
     registry.DEFAULT_REGISTRY_BASE_URL = args["hub"]  # dbt read its variable on import
-    if dbt2.is_installed():
+    if dbt2.is_installed():  # the library does the work, so that dbt 2.0 never has a way out
         library.narrow()
+        hub_packages.get_installed_version = library.release
 
     settings = Settings(str(project), str(home), str(home), args["vars"])
     switches = ["--upgrade"] * args["upgrade"] + ["--lock"] * args["lock"]

@@ -7,7 +7,9 @@ statements are then known to be that node's.
 
 import re
 import threading
-from collections.abc import Iterable, Iterator
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from functools import cached_property
 from itertools import islice
@@ -51,17 +53,22 @@ def without_ctes(sql: str) -> str:
     return wrapped[1] if (wrapped := _WRAPPED.search(sql)) else sql
 
 
-def _written(ran: runs.Ran, ids: Iterable[str]) -> dict[str, str]:
-    """Return the SQL that a run has left for these nodes. An analysis has it only in a file."""
-    nodes, found = (ran.artifact("manifest.json") or {}).get("nodes", {}), {}
-    for node in filter(None, map(nodes.get, ids)):
-        sql = node.get("compiled_code")
-        file = ran.target / "compiled" / node["package_name"] / node["original_file_path"]
-        if sql is None and file.is_file():
-            sql = file.read_bytes().decode()
-        if sql is not None:
-            found[node["unique_id"]] = without_bom(sql)
-    return found
+def _from_manifest(ran: runs.Ran) -> Callable[[Any], str | None]:
+    """Return what finds a node's SQL in the manifest that a run has written."""
+    nodes = (ran.artifact("manifest.json") or {}).get("nodes", {})
+
+    def find(unique_id: str) -> str | None:
+        node = nodes.get(unique_id)
+        if node and node.get("compiled_code") is None:  # an analysis has it only in a file
+            return _from_file(ran, node["package_name"], node["original_file_path"])
+        return node["compiled_code"] if node else None
+
+    return find
+
+
+def _from_file(ran: runs.Ran, package: str, path: str) -> str | None:
+    file = ran.target / "compiled" / package / path
+    return file.read_bytes().decode() if file.is_file() else None
 
 
 class Compiler:
@@ -144,37 +151,66 @@ class Compiler:
         self, of_files: runs.Runs, nodes: list[Any], statements: Statements
     ) -> tuple[dict[str, str], list[Problem]]:
         """Return the SQL of the nodes that compiled, by their ids, and dbt's errors."""
-        # From its cache dbt loads only the nodes above these, so `graph` would lack the others.
-        cached = all(
-            n.resource_type in _FROM_CACHE and not self._mentions(n, "graph") for n in nodes
-        )
+        is_quick = all(map(self._can_be_quick, nodes))
+        for quick in (True, False) if is_quick else (False,):
+            found, problems = self._try(of_files, nodes, statements, quick=quick)
+            if len(found) == len(nodes) or (problems and (statements.asked or not of_files.cache)):
+                break
+        return found, problems or [Problem(f"dbt did not compile {nodes[0].name}.", "")]
+
+    def _can_be_quick(self, node: Any) -> bool:
+        """From its cache dbt loads only the nodes above one, so `graph` would lack the others."""
+        is_own = node.package_name == self._project.config.project_name
+        return is_own and node.resource_type in _FROM_CACHE and not self._mentions(node, "graph")
+
+    def _try(
+        self, of_files: runs.Runs, nodes: list[Any], statements: Statements, *, quick: bool
+    ) -> tuple[dict[str, str], list[Problem]]:
+        """A `quick` run starts from dbt's cache, if there is one, and writes no manifest."""
         inline = nodes[0] if nodes[0].resource_type == "sql_operation" else None
-        ids = {node.unique_id: node.unique_id for node in nodes}
-        if inline:
-            ids[f"analysis.{inline.package_name}.{inline.name}"] = inline.unique_id
-        argv = ["compile", "--static-analysis=off", "--indirect-selection=empty", "--write-json"]
-        argv += [f"--select={inline.name}"] if inline else self._selection(nodes)
-        with of_files.lean.holding(inline.name, inline.raw_code) if inline else nullcontext():
-            for cache in ("--partial-load", "") if cached and of_files.cache else ("",):
-                with of_files.read_only(argv, statements, cache) as ran:
-                    written = _written(ran, ids)
-                failed = {problem.unique_id for problem in ran.log.errors}
-                found = {ids[i]: sql for i, sql in written.items() if not failed & {i, ""}}
-                if len(found) == len(nodes) or statements.asked:
-                    break
-        lost = [Problem(f"dbt did not compile {nodes[0].name}.", "")]
-        return found, ran.log.errors or lost
+        mark = f"/*{uuid.uuid4().hex}*/"  # it proves that dbt has read the slot anew
+        argv = ["compile", "--static-analysis=off", "--indirect-selection=empty"]
+        argv.append("--no-write-json" if quick else "--write-json")
+        argv += [f"--select={tree.SLOT}"] if inline else self._selection(nodes)
+        slot = inline.raw_code + mark if inline else f"{tree.EMPTY_SLOT} "
+        with (
+            of_files.lean.holding(slot) if inline or (quick and of_files.cache) else nullcontext(),
+            of_files.read_only(argv, statements, "--partial-load" if quick else "") as ran,
+        ):
+            failed = {problem.unique_id for problem in ran.log.errors}
+            in_manifest, found = _from_manifest(ran), {}
+            for node in () if "" in failed or (inline and failed) else nodes:
+                if inline:
+                    sql = _from_file(ran, node.package_name, of_files.lean.slot_path)
+                    sql = sql.replace(mark, "") if sql and mark in sql else None
+                elif quick:
+                    sql = _from_file(ran, node.package_name, node.original_file_path)
+                else:
+                    sql = in_manifest(node.unique_id)
+                if sql is not None and node.unique_id not in failed:
+                    found[node.unique_id] = without_bom(sql)
+        return found, ran.log.errors
 
     def _selection(self, nodes: list[Any]) -> list[str]:
         """Name the nodes or all others, whichever are fewer: dbt tries each term on each node."""
         wanted = {node.unique_id for node in nodes}
         if 2 * len(wanted) < len(self._project.manifest.nodes):
-            return ["--select", *map(term, nodes)]
+            return ["--select", *(n.name if self._is_named_once(n) else term(n) for n in nodes)]
         unwanted = (n for n in self._project.manifest.nodes.values() if n.unique_id not in wanted)
         asking = [
             term(n) for n in unwanted if n.resource_type in _COMPILED and not self._is_steady(n)
         ]
         return ["--select=fqn:*", "--exclude", "resource_type:unit_test", *asking]
+
+    def _is_named_once(self, node: Any) -> bool:
+        """dbt is quickest with a bare name, which selects by any part of a node's full one."""
+        return bool(re.fullmatch(r"\w+", node.name)) and self._name_counts[node.name] == 1
+
+    @cached_property
+    def _name_counts(self) -> Counter[str]:
+        manifest = self._project.manifest
+        nodes = (*manifest.nodes.values(), *manifest.unit_tests.values())
+        return Counter(part for node in nodes for part in node.fqn)
 
     def _around(self, node: Any) -> Iterator[Any]:
         """Yield a node, and then those that can be compiled with it, nearest first."""

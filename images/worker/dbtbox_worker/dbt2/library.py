@@ -6,7 +6,6 @@ from typing import Any
 
 import yaml
 from dbt.config import project as reading
-from dbt.deps import registry
 from dbt_common.semver import VersionSpecifier, versions_compatible
 
 from dbtbox_worker.dbt2 import package
@@ -20,14 +19,13 @@ _load_raw_project = reading.load_raw_project
 
 
 def narrow() -> None:
-    """Keep the library to those keys, and have it choose the packages that dbt 2.0 would."""
+    """Keep the library to those keys, and away from selectors.yml."""
     reading.load_raw_project = _narrowed
     reading.selector_data_from_root = lambda *_: None
-    registry.get_installed_version = _release
 
 
-def _release() -> Any:
-    """A preview stands for the release that it leads to."""
+def release() -> Any:
+    """Return the version of dbt 2.0. A preview stands for the release that it leads to."""
     return VersionSpecifier.from_version_string(re.sub(r"(a|b|rc|\.dev)\d+$", "", package()[1]))
 
 
@@ -48,7 +46,7 @@ def check_version(root: str) -> None:
         return
     bounds = asked if isinstance(asked, list) else str(asked).split(",")
     specifiers = [VersionSpecifier.from_version_string(str(bound).strip()) for bound in bounds]
-    if not versions_compatible(*specifiers, _release()):
+    if not versions_compatible(*specifiers, release()):
         raise JobError(
             "dbt_error",
             f"The project's require-dbt-version is {asked}, and the image has dbt {package()[1]}.",

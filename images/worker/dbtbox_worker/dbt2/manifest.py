@@ -15,9 +15,10 @@ from dbt.artifacts.schemas.manifest import WritableManifest
 from dbt.contracts.graph.manifest import Manifest
 from dbt.parser.manifest import ManifestLoader
 
-from dbtbox_worker.dbt2 import library
+from dbtbox_worker.dbt2 import library, tree
 from dbtbox_worker.errors import JobError
 
+_LEFT_OUT = "--placeholder--"  # dbt 2.0 may write it in place of a node's code
 _CALLED = re.compile(r"""(\w+)\s*\(|dispatch\s*\(\s*(?:macro_name\s*=\s*)?['"](\w+)""")
 
 
@@ -51,6 +52,7 @@ def read(path: Path, config: Any) -> Any:
             "Choose an earlier dbt with image.dbt_version.",
         ) from None
     manifest = Manifest.from_writable_manifest(written)
+    manifest.disabled.pop(f"analysis.{config.project_name}.{tree.SLOT}", None)
     _add_files(manifest, config)
     complete(manifest, config)
     return manifest
@@ -95,6 +97,8 @@ def _add_files(manifest: Any, config: Any) -> None:
         root = roots[node.package_name]
         installed = os.path.relpath(root, config.project_root)
         node.original_file_path = node.original_file_path.removeprefix(f"{installed}/")
+        if getattr(node, "raw_code", "") == _LEFT_OUT:
+            node.raw_code = Path(root, node.original_file_path).read_text(encoding="utf-8")
         if node.resource_type == "seed":
             node.root_path = root
         for file_id in filter(None, (node.file_id, node.patch_path)):

@@ -1,5 +1,9 @@
 """The profile that dbt 2.0 reads. It never logs in, so it gets what names things and no more."""
 
+import os
+from pathlib import Path
+
+from dbtbox_worker import profile
 from dbtbox_worker.link import Json
 from dbtbox_worker.project import Project
 
@@ -10,8 +14,14 @@ _KEYS = {
 }
 
 
-def fields(project: Project) -> Json:
-    """Return the target's entry."""
+def write(project: Project, folder: Path) -> None:
+    """Write profiles.yml."""
+    config = project.config
+    profile.write(str(folder), config.profile_name, config.target_name, _fields(project))
+    os.utime(folder / "profiles.yml", (0, 0))  # dbt's cache goes by its time too
+
+
+def _fields(project: Project) -> Json:
     kind, whole = project.kind, project.warehouse.profile
     if kind not in _KEYS:
         return whole | {"type": kind}

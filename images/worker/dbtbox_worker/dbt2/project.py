@@ -1,9 +1,7 @@
 """A Project whose dbt is 2.0."""
 
-import itertools
 import os
 import pickle
-import re
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,7 +13,7 @@ from dbt.mp_context import get_mp_context
 from dbt.task.list import ListTask
 from dbt.task.test import TestRunner
 
-from dbtbox_worker import dbt2, environment, profile, saved
+from dbtbox_worker import dbt2, environment, saved
 from dbtbox_worker.dbt2 import (
     building,
     compiler,
@@ -26,17 +24,15 @@ from dbtbox_worker.dbt2 import (
     profiles,
     runs,
     seeds,
+    selecting,
     unit_tests,
 )
-from dbtbox_worker.dbt2.statements import Statements, runnable
+from dbtbox_worker.dbt2.statements import runnable
 from dbtbox_worker.events import Events
 from dbtbox_worker.project import Outcome, Project
 from dbtbox_worker.protocol import Base
 from dbtbox_worker.settings import Settings
 from dbtbox_worker.warehouse import Warehouse
-
-_SIMPLE = re.compile(r"\+?\w+\+?")
-_ON_STATE = re.compile(r"\b(state|result|source_status)\b['\"]?\s*[:,}]")
 
 _execute_test = TestRunner.execute
 
@@ -49,24 +45,19 @@ class Project2(Project):
     def __init__(self, settings: Settings, events: Events, warehouse: Warehouse) -> None:
         library.narrow()
         super().__init__(settings, events, warehouse)
-        self._runs = runs.Runs(settings, self.config, events)
+        self._runs = runs.Runs(settings, self.config, events, write=warehouse.write)
         self._compiler = compiler.Compiler(self, self._runs)
         _, self.dbt_version = dbt2.package()
-        self._inlines = itertools.count()
+        self._has_files = True
         self._state_dir: Path | None = None
         self._seed_types: dict[str, list[str]] | None = None
-        profile.write(
-            str(self._runs.home),
-            self.config.profile_name,
-            self.config.target_name,
-            profiles.fields(self),
-        )
+        profiles.write(self, self._runs.home)
         # The library's task runs data tests, as dbt 2.0 has compiled them.
         LibraryCompiler.compile_node = lambda _, node, *__, **___: (
             node if node.resource_type == "unit_test" else self.compile(node)
         )
         TestRunner.execute = lambda runner, test, of: (
-            unit_tests.run(self, self._runs, test)
+            self._with(of)._unit_test(test)
             if test.resource_type == "unit_test"
             else _execute_test(runner, test, of)
         )
@@ -103,22 +94,22 @@ class Project2(Project):
         if base["manifest"]:
             super().become_base(base)
             manifest.complete(self.manifest, self.config)
-            self._compiler = compiler.Compiler(self, None)
+            self._compiler, self._has_files = compiler.Compiler(self, None), False
             return
         self.config = self.config_of(base["dir"])
-        self._runs = runs.Runs(self.settings, self.config, self.events)
+        self._runs = runs.Runs(self.settings, self.config, self.events, write=False)
         self._compiler = compiler.Compiler(self, self._runs)
         self.manifest = self._parse(heard=False)
 
     def task(self, kind: Any) -> Any:
         """Make one of the library's tasks, for the nodes that dbt 2.0 selects."""
         task, args = super().task(kind), self.config.args
-        if self._names_only_nodes(args):
+        if selecting.names_only_models(self.manifest, args):
             return task
         selector_of = task.get_node_selector
 
         def listed() -> set[str]:
-            return {i for i, _ in self._list(task, args, "name") if i in self.graph.graph}
+            return {i for i, _ in self._ls(task, args, "name") if i in self.graph.graph}
 
         def get_node_selector() -> Any:
             selector = selector_of()
@@ -130,7 +121,7 @@ class Project2(Project):
 
     def listing(self, task: Any, output: str) -> list[str]:
         """Return the lines that `dbt ls --output` prints."""
-        return [line for _, line in self._list(task, self.config.args, output)]
+        return [line for _, line in self._ls(task, self.config.args, output)]
 
     def seed_types(self, node: Any) -> list[str] | None:
         """dbt is asked where its statements are known."""
@@ -156,7 +147,7 @@ class Project2(Project):
     def inline(self, sql: str, name: str = "inline_query") -> Any:
         """The library makes the node, and never sees the template."""
         node = super().inline("", name)
-        node.name, node.raw_code = f"dbtbox_{name}_{next(self._inlines)}", sql
+        node.raw_code = sql
         parents = plain.parents(sql, node, self.manifest, self.config.project_name)
         node.depends_on.nodes = sorted({parent.unique_id for parent in parents if parent})
         manifest.find_calls([node], self.manifest, self.config)
@@ -165,6 +156,13 @@ class Project2(Project):
     def invoke(self, command: str, options: list[str]) -> Outcome:
         """Run an EXECUTION command."""
         return building.invoke(self, self._runs, command, options)
+
+    def _with(self, wanted: Any) -> Any:
+        """Return the version of the project that has this manifest."""
+        return next(each for each in (self, *self.bases.values()) if each.manifest is wanted)
+
+    def _unit_test(self, test: Any) -> Any:
+        return unit_tests.run(self, self._runs if self._has_files else None, test)
 
     def _compile(self, node: Any) -> Any:
         node.compiled_code = runnable(self._compiler.sql(node), self)
@@ -187,8 +185,7 @@ class Project2(Project):
             self._runs.parse(Path(folder), heard=heard)
             found = manifest.read(Path(folder, "manifest.json"), self.config)
         self._tell(found)
-        if not self.warehouse.write:
-            self._runs.prime()
+        self._runs.prime(0 if self.warehouse.write else len(found.nodes))
         return found
 
     def _tell(self, found: Any) -> None:
@@ -196,45 +193,11 @@ class Project2(Project):
         own = f"macro.{self.config.project_name}.is_incremental" in found.macros
         self._runs.told = limits.QUERIES.holds(self.kind) and not own
 
-    def _names_only_nodes(self, args: Any) -> bool:
-        """Report whether each term is the whole name of models, which both dbts read alike."""
-        terms = set(args.select or ())
-        if not terms or args.exclude or args.selector or args.INDIRECT_SELECTION != "empty":
-            return False
-        named = [node for node in self.manifest.nodes.values() if not terms.isdisjoint(node.fqn)]
-        others = (*self.manifest.sources.values(), *self.manifest.unit_tests.values())
-        return (
-            {node.name for node in named if node.resource_type == "model"} == terms
-            and all(node.resource_type == "model" and node.name in terms for node in named)
-            and all(terms.isdisjoint(other.fqn[-1:]) for other in others)
-        )
-
-    def _list(self, task: Any, args: Any, output: str) -> list[tuple[str, str]]:
-        argv = ["list", "--no-write-json", f"--output={output}"]
-        argv += [f"--output-keys={key}" for key in getattr(args, "output_keys", None) or ()]
-        argv += [f"--select={term}" for term in args.select or ()]
-        argv += [f"--exclude={term}" for term in args.exclude or ()]
-        argv += [f"--selector={args.selector}"] if args.selector else []
-        if args.INDIRECT_SELECTION != "eager" or self.settings.has("--indirect-selection"):
-            argv.append(f"--indirect-selection={args.INDIRECT_SELECTION}")
-        chosen = [
-            definition
-            for name, definition in self.manifest.selectors.items()
-            if name == args.selector or not (args.select or args.selector)
-        ]
-        if _ON_STATE.search(f"{args.select} {args.exclude} {chosen}"):
-            argv.append(f"--state={getattr(args, 'state', None) or self._state()}")
-        # From its cache dbt selects in another way, which is wrong for some methods.
-        simple = not chosen and all(
-            map(_SIMPLE.fullmatch, (*(args.select or ()), *(args.exclude or ())))
-        )
-        cache = "--partial-parse" if simple and output == "name" else ""
-        with self._runs.read_only(argv, Statements(), cache) as ran:
-            if not ran.ok:
-                raise ran.failure()
+    def _ls(self, task: Any, args: Any, output: str) -> list[tuple[str, str]]:
+        listed = selecting.ls(self, self._runs, args, output, self._state)
         if not isinstance(task, ListTask):
-            return ran.log.listed
-        return [each for each in ran.log.listed if each[0].partition(".")[0] in task.resource_types]
+            return listed
+        return [each for each in listed if each[0].partition(".")[0] in task.resource_types]
 
     def _state(self) -> Path:
         """Return a folder with the artifacts that a `state:` selector compares with."""
@@ -243,7 +206,7 @@ class Project2(Project):
             if past := getattr(self.state, "project", None):
                 self._state_dir = Path(tempfile.mkdtemp(dir=self._runs.home))
                 past._runs.parse(self._state_dir, heard=False)
-                past._runs.prime()
+                past._runs.prime(len(past.manifest.nodes))
             else:
                 self._state_dir = Path(os.path.abspath(self.state.state_path))
         return self._state_dir

@@ -18,6 +18,7 @@ from dbtbox_worker.settings import Settings
 # A person's options that bear on a READ_ONLY run of each command. The library has the others.
 _ON_PARSING = ("--warn-error", "--warn-error-options", "--no-print", "--maximum-seed-size-mib")
 _PASSED = {"compile": (*_ON_PARSING, "--full-refresh", "--empty", "--no-introspect")}
+_WORTH_A_CACHE = 200  # nodes
 _CACHE = "metadata"  # in a target folder
 
 
@@ -42,11 +43,12 @@ class Ran(NamedTuple):
 class Runs:
     """Each has a target folder of its own, so none sees what another has left."""
 
-    def __init__(self, settings: Settings, config: Any, events: Events) -> None:
+    def __init__(self, settings: Settings, config: Any, events: Events, *, write: bool) -> None:
         self.cache: dict[str, bytes] = {}  # dbt's files about its parse of the lean tree
         self.told = False  # whether is_incremental() is told its answer
         self._settings = settings
         self._config = config
+        self._always = {} if write else tree.with_slot(config)
         self._events = events
         # The cache holds paths, so they are the same in every container.
         name = hashlib.sha256(config.project_root.encode()).hexdigest()[:16]
@@ -57,14 +59,15 @@ class Runs:
     @cached_property
     def whole(self) -> tree.Tree:
         """The tree with all that the project has."""
-        return tree.Tree(self._config, self._trees / "whole", hooks=True)
+        return tree.Tree(self._config, self._trees / "whole", self._always)
 
     @cached_property
     def lean(self) -> tree.Tree:
         """The tree with no hooks, for a READ_ONLY job."""
-        if not (self.told or tree.without_hooks(self._config)):
+        changes = tree.without_hooks(self._config) | (tree.told(self._config) if self.told else {})
+        if not changes:
             return self.whole
-        return tree.Tree(self._config, self._trees / "lean", hooks=False, told=self.told)
+        return tree.Tree(self._config, self._trees / "lean", self._always | changes)
 
     def options(self, on: tree.Tree, target: Path) -> list[str]:
         """Return the options that say where things are."""
@@ -88,9 +91,12 @@ class Runs:
             (ran.target / "manifest.json").replace(into / "manifest.json")
             self._keep_cache(ran)
 
-    def prime(self) -> None:
-        """After `parse`, parse the lean tree too if it is another, for later runs to start from."""
-        if self.lean is not self.whole:
+    def prime(self, nodes: int) -> None:
+        """After `parse`, leave a cache of the lean tree if a project of this size gains by it."""
+        # What dbt loads from its cache lacks the command line's vars.
+        if nodes < _WORTH_A_CACHE or self._settings.vars or self._settings.has("--warn-error"):
+            self.cache = {}
+        elif self.lean is not self.whole:
             with self._run(["parse", "--partial-parse"], Statements(), self.lean) as ran:
                 self._keep_cache(ran)
 

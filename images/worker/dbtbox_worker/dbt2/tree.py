@@ -1,13 +1,15 @@
 """The project as dbt 2.0 gets to see it: a folder of links to the snapshot, with a few changes.
 
-It has no list of packages, which dbt would try to install and to lock. It has a place among the
-analyses for a caller's SQL, since `--inline` fails on an ephemeral model. And one kind of tree has
-no on-run-start or on-run-end hooks, which no option turns off.
+It has no list of packages, which dbt would try to install and to lock. A READ_ONLY job's has a
+slot among the analyses for a caller's SQL, since `--inline` fails on an ephemeral model. Its lean
+tree also has no on-run-start or on-run-end hooks, which no option turns off.
 """
 
 import os
 import re
 import shutil
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,55 +27,57 @@ _MACRO = (
     f"{{{{ return(execute and env_var('{INCREMENTAL}', '') == model.unique_id) }}}}"
     "{% endmacro %}"
 )
-_INLINE = "dbtbox_inline"
+SLOT = "dbtbox_inline"
+EMPTY_SLOT = "{{ config(enabled=false) }}"
+
+Changes = dict[Path, str | None]  # each file's text, or None to leave it out
 
 
 class Tree:
     """`config` is the library's reading of the project."""
 
-    def __init__(self, config: Any, at: Path, *, hooks: bool, told: bool = False) -> None:
-        """With `told`, is_incremental() asks the variable INCREMENTAL, and not the warehouse."""
-        self._real = real = Path(config.project_root).absolute()
+    def __init__(self, config: Any, at: Path, changes: Changes) -> None:
+        self._real = real = _real(config)
         # The whole path is mirrored, since a project may name folders beside its own.
         self.root = at / real.relative_to("/")
-        inline = Path(os.path.normpath(real / (config.analysis_paths or ["analyses"])[0] / _INLINE))
-        self._inline = at / inline.relative_to("/")
-        changed: dict[Path, str | None] = dict.fromkeys(
-            [inline, *map(real.joinpath, _PACKAGE_LISTS)]
-        )
+        self._slot = at / _slot(config).relative_to("/")
+        self.slot_path = os.path.relpath(self._slot, self.root)
+        changed: Changes = dict.fromkeys(map(real.joinpath, _PACKAGE_LISTS))
         # dbt takes the folder that this file really is in for the project's.
         changed[real / _FILE] = (real / _FILE).read_text(encoding="utf-8-sig")
-        if told:
-            changed[
-                Path(os.path.normpath(real / (config.macro_paths or ["macros"])[0] / _TOLD))
-            ] = _MACRO
-        if not hooks:
-            changed |= without_hooks(config)
         shutil.rmtree(at, ignore_errors=True)
-        _mirror(Path("/"), at, changed)
-        self._inline.mkdir()
+        _mirror(Path("/"), at, changed | changes)
 
     @contextmanager
-    def holding(self, name: str, sql: str) -> Iterator[None]:
-        """Have an analysis of this name in the tree."""
-        file = self._inline / f"{name}.sql"
-        file.write_text(sql, encoding="utf-8", errors="replace", newline="")
+    def holding(self, sql: str) -> Iterator[None]:
+        """Have SQL in the slot. dbt's cache is quick for an edited file, and not for a new one."""
+        _write(self._slot, sql, when=time.time())
         try:
             yield
         finally:
-            file.unlink()
+            _write(self._slot, EMPTY_SLOT)
 
     def tidy(self, text: str) -> str:
         """Return a message with the project's own paths, and none for a caller's SQL."""
         for root in (os.path.relpath(self._real, self.root), self.root, self._real):
             text = text.replace(f"{root}/", "")
-        return re.sub(rf"[^\s(]*{_INLINE}/\w+\.sql", "sql", text)
+        return re.sub(rf"[^\s(]*{SLOT}\.sql", "sql", text)
 
 
-def without_hooks(config: Any) -> dict[Path, str]:
+def with_slot(config: Any) -> Changes:
+    """Return the change that gives a tree its analysis for a caller's SQL."""
+    return {_slot(config): EMPTY_SLOT}
+
+
+def told(config: Any) -> Changes:
+    """Return the change by which is_incremental() asks a variable, and not the warehouse."""
+    return {_within(config, config.macro_paths, "macros", _TOLD): _MACRO}
+
+
+def without_hooks(config: Any) -> Changes:
     """Return each dbt_project.yml that has hooks, with them blanked and all else as it is."""
     files = (Path(each.project_root, _FILE) for each in config.load_dependencies().values())
-    found = {}
+    found: Changes = {}
     for file in files:
         text = blanked = file.read_text(encoding="utf-8-sig")
         document = yaml.compose(text, yaml.SafeLoader) if "on-run-" in text else None
@@ -86,6 +90,26 @@ def without_hooks(config: Any) -> dict[Path, str]:
     return found
 
 
+def _real(config: Any) -> Path:
+    return Path(config.project_root).absolute()
+
+
+def _slot(config: Any) -> Path:
+    return _within(config, config.analysis_paths, "analyses", f"{SLOT}.sql")
+
+
+def _within(config: Any, folders: list[str], default: str, name: str) -> Path:
+    return Path(os.path.normpath(_real(config) / next(iter(folders), default) / name))
+
+
+def _write(file: Path, text: str, when: float = 0) -> None:
+    """dbt's cache goes by a file's time, so that is the same in every container."""
+    draft = file.with_name(f".{threading.get_ident()}")
+    draft.write_text(text, encoding="utf-8", errors="replace", newline="")
+    os.utime(draft, (when, when))
+    draft.replace(file)
+
+
 def _blank(text: str, key: Any, entries: list[Any]) -> str:
     """Make an entry an empty list. The text keeps its length, so the other marks hold."""
     start = key.end_mark.index
@@ -96,7 +120,7 @@ def _blank(text: str, key: Any, entries: list[Any]) -> str:
     return f"{text[:start]}{': []':<{end - start - 1}}\n{text[end:]}"
 
 
-def _mirror(source: Path, copy: Path, changed: dict[Path, str | None]) -> None:
+def _mirror(source: Path, copy: Path, changed: Changes) -> None:
     """Link to all in source but the files that are `changed` to a text, or with None left out."""
     copy.mkdir(parents=True)
     below = {
@@ -108,5 +132,4 @@ def _mirror(source: Path, copy: Path, changed: dict[Path, str | None]) -> None:
         elif entry not in changed:
             _mirror(entry, copy / entry.name, changed)
         elif (text := changed[entry]) is not None:
-            (copy / entry.name).write_text(text, encoding="utf-8")
-            os.utime(copy / entry.name, (0, 0))  # dbt's cache goes by the time
+            _write(copy / entry.name, text)

@@ -12,7 +12,7 @@ from dbtbox_worker.dbt2.statements import Reading
 from dbtbox_worker.project import Project
 
 
-def run(project: Project, of_files: runs.Runs, test: Any) -> Any:
+def run(project: Project, of_files: runs.Runs | None, test: Any) -> Any:
     """Return the result as the library's task wants it. One that meets a limit is skipped."""
     began = time.monotonic()
     try:
@@ -32,8 +32,10 @@ def run(project: Project, of_files: runs.Runs, test: Any) -> Any:
     )
 
 
-def _verdict(project: Project, of_files: runs.Runs, test: Any) -> tuple[Any, str | None]:
+def _verdict(project: Project, of_files: runs.Runs | None, test: Any) -> tuple[Any, str | None]:
     limits.QUERIES.check(project.kind)
+    if of_files is None:
+        raise limits.SAVED_BASE.error()
     argv = ["test", "--static-analysis=off", "--write-json", "--select", compiler.term(test)]
     with of_files.read_only(argv, Reading(project)) as ran:
         results = (ran.artifact("run_results.json") or {}).get("results", ())
