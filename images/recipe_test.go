@@ -17,6 +17,7 @@ func TestValidateAcceptsWhatPeopleWrite(t *testing.T) {
 		{DBTVersion: "1.10"},
 		{DBTVersion: "1.11.7"},
 		{DBTVersion: "1.13.0b1"},
+		{DBTVersion: "2.0"},
 		{Packages: []string{"pandas", "pyarrow>=17, <20", "dbt-spark[PyHive,ODBC]==1.9.*", "ruamel.yaml ~= 0.18"}},
 		{DuckDBExtensions: []string{"httpfs", "postgres_scanner"}},
 		{Base: "localhost:5000/team/python:3.12"},
@@ -48,7 +49,7 @@ func TestTextThatIsNotANameIsRefused(t *testing.T) {
 			refuses(field, text)
 		}
 	}
-	for _, version := range []string{"1", "1.9", "1.9.4", "2.0", "latest"} {
+	for _, version := range []string{"1", "1.9", "1.9.4", "3.0", "latest"} {
 		refuses("dbt version", version)
 	}
 	refuses("package", "a-1.0-py3-none-any.whl")

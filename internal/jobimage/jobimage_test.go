@@ -78,7 +78,7 @@ func TestAFileThatIsNotTakenIsNamedWithTheCause(t *testing.T) {
 	must(t, os.Symlink(outside, project+"/link"))
 	must(t, syscall.Mkfifo(project+"/fifo", 0o600))
 	for file, want := range map[string]string{
-		old: "dbt-core==1.9.4, which dbtbox does not support", project + "/link": "link", project + "/fifo": "not a regular file",
+		old: "dbt-core==1.9.4, which dbtbox does not take from a file", project + "/link": "link", project + "/fifo": "not a regular file",
 	} {
 		if _, _, err := Take(project, file, ""); err == nil || !strings.HasPrefix(err.Error(), file) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", file, err, want)

@@ -19,7 +19,7 @@ import (
 
 var debug = define(tool[runner.DBTScope, debugOutput]{
 	Name:        "dbt_debug",
-	Description: "Try the connection. Gives the target, versions and guards.",
+	Description: "Try the connection. Gives versions and limits.",
 	Example:     "dbtbox debug",
 	Read:        runDebug,
 })

@@ -35,7 +35,7 @@ _NOT_STEADY = re.compile(
 _COMPILED = ("model", "snapshot", "analysis", "test")
 _FROM_CACHE = ("model", "analysis", "sql_operation")  # dbt keeps the others' code in its target
 _WRAPPED = re.compile(
-    r"\n--EPHEMERAL-SELECT-WRAPPER-START\nselect \* from \(\n(.*)"
+    r".*\n--EPHEMERAL-SELECT-WRAPPER-START\nselect \* from \(\n(.*)"
     r"\n--EPHEMERAL-SELECT-WRAPPER-END\n\)\s*\Z",
     re.DOTALL,
 )
@@ -50,7 +50,7 @@ def term(node: Any) -> str:
 
 def without_ctes(sql: str) -> str:
     """Return a node's own SQL, in which its ephemeral parents are only named."""
-    return wrapped[1] if (wrapped := _WRAPPED.search(sql)) else sql
+    return wrapped[1] if (wrapped := _WRAPPED.match(sql)) else sql
 
 
 def _from_manifest(ran: runs.Ran) -> Callable[[Any], str | None]:

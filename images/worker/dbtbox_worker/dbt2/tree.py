@@ -84,7 +84,7 @@ def without_hooks(config: Any) -> Changes:
         entries = document.value if document else []
         for key, _ in entries:
             if key.value in _HOOKS:
-                blanked = _blank(blanked, key, entries)
+                blanked = _blank(blanked, key, document)
         if blanked != text:
             found[file.absolute()] = blanked
     return found
@@ -110,14 +110,17 @@ def _write(file: Path, text: str, when: float = 0) -> None:
     draft.replace(file)
 
 
-def _blank(text: str, key: Any, entries: list[Any]) -> str:
+def _blank(text: str, key: Any, document: Any) -> str:
     """Make an entry an empty list. The text keeps its length, so the other marks hold."""
     start = key.end_mark.index
-    later = (each.start_mark.index for each, _ in entries if each.start_mark.index > start)
-    end = min(later, default=len(text))
-    if end - start < len(": []\n"):
+    later = [each.start_mark for each, _ in document.value if each.start_mark.index > start]
+    if document.flow_style:
+        end, empty = later[0].index if later else document.end_mark.index - 1, ": [],"
+    else:
+        end, empty = later[0].index - later[0].column if later else len(text), ": []\n"
+    if end - start < len(empty):
         return text  # too short to hold a hook
-    return f"{text[:start]}{': []':<{end - start - 1}}\n{text[end:]}"
+    return f"{text[:start]}{empty[:-1]:<{end - start - 1}}{empty[-1]}{text[end:]}"
 
 
 def _mirror(source: Path, copy: Path, changed: Changes) -> None:
