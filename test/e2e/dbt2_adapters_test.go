@@ -18,7 +18,8 @@ func TestAdapterOnDBT2RunsCompiledSQLAndNamesItsLimits(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newWarehouseProject(t, target(t))
-			p.Write("models/grows.sql", "{{ config(materialized='incremental') }} select {{ 2 if is_incremental() else 1 }} as run")
+			p.Write("models/grows.sql", "{{ config(materialized='incremental') }} select {{ two() if is_incremental() else 1 }} as run")
+			p.Write("macros/deep/two.sql", "{% macro two() %}2{% endmacro %}")
 			p.job("build").mustFail("dbt_error", "commands that write run only on")
 			agent := p.serve("--connect")
 			rows := func(arguments args) string { return agent.call(t, "dbt_show", arguments).mustSucceed().field("rows") }

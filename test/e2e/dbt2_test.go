@@ -223,7 +223,16 @@ func TestDBT2ReadsWhatOnlyItAccepts(t *testing.T) {
     metrics:
       - {name: sales, label: Sales, type: simple, agg: sum, expr: amount}
 `)
+	p.Write("dbt_packages/kit/dbt_project.yml", "name: kit\non-run-end: ['create table hooked as select 1']\n")
+	p.Write("dbt_packages/kit/macros/one.sql", "{% macro one() %}1{% endmacro %}")
+	p.Write("dbt_packages/kit/models/theirs.sql", "select {{ kit.one() }} as n")
+	p.Write("dbt_packages/kit/seeds/kept.csv", "n\n4\n")
+	p.Write("packages.yml", "packages: [{package: acme/kit, version: 1.0.0}]")
+	wantPhrases(t, p.job("show", "--as-if-built", "--inline", "select {{ kit.one() }} + t.n + k.n from {{ ref('theirs') }} t, {{ ref('kept') }} k").
+		mustSucceed().field("rows"), "[[6]]")
 	p.job("build").mustSucceed()
+	p.job("docs", "generate", "--static", "--target-path", p.Root+"/site").mustSucceed()
+	wantPhrases(t, p.Read(p.Root+"/site/static_index.html"), "model.tiny.days", `"DATE"`)
 	c := p.serve()
 	wantPhrases(t, c.call(t, "dbt_query_metrics", args{"metrics": "sales"}).mustSucceed().field("rows"), "15")
 	wantPhrases(t, c.call(t, "dbt_compile", args{"sql": "{{ 1 + 1 }}"}).mustSucceed().field("nodes"), `"sql":"2"`)

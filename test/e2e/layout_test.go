@@ -95,7 +95,9 @@ def model(dbt, session):
     duckdb.connect("work.duckdb").execute("pragma disable_checkpoint_on_shutdown; create table logged as select 1").close()
     duckdb.connect("other.duckdb").execute("create table t as select 20; copy (select 300) to 'n.parquet'").close()
     return session.sql("select 1")`)
-	maker.mustStock([]string{"run", "-s", "files"})
+	if made := maker.stockBy(stockScript, []string{"run", "-s", "files"})[0]; made.Exit != 0 {
+		t.Fatal(made)
+	}
 	for _, name := range []string{"work.duckdb", "work.duckdb.wal", "other.duckdb", "data/n.parquet"} {
 		p.Write(name, maker.Read(filepath.Base(name)))
 	}

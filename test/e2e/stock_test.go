@@ -42,6 +42,12 @@ func byDBT[T any](one, two T) T {
 // does (target, logs, the database), so give them a copy of their own.
 func (p *project) stock(commands ...[]string) []harness.Outcome {
 	p.t.Helper()
+	return p.stockBy(byDBT(stockScript, stockScript2), commands...)
+}
+
+// stockBy chooses the dbt by its script. An image with dbt 2 has dbt 1 too.
+func (p *project) stockBy(script string, commands ...[]string) []harness.Outcome {
+	p.t.Helper()
 	results, err := os.MkdirTemp(p.Root, "stock-")
 	p.Must(err)
 	encoded, err := json.Marshal(commands)
@@ -59,7 +65,7 @@ func (p *project) stock(commands ...[]string) []harness.Outcome {
 	}
 	c, err := provider.RunContainer(p.t.Context(), testcontainers.ContainerRequest{
 		Image:      harness.Image(p.t),
-		Entrypoint: []string{"python", "-I", "-c", byDBT(stockScript, stockScript2), results, string(encoded)},
+		Entrypoint: []string{"python", "-I", "-c", script, results, string(encoded)},
 		Env:        env,
 		WaitingFor: wait.ForExit().WithExitTimeout(10 * time.Minute),
 		ConfigModifier: func(c *container.Config) {

@@ -67,7 +67,7 @@ def test_a_tree_hides_the_lists_of_packages_and_leaves_the_project_alone(tmp_pat
         assert (seen.root / seen.slot_path).read_bytes() == b"select 1\r\n"
     assert (seen.root / seen.slot_path).read_text() == tree.EMPTY_SLOT
     assert not (seen.root / "packages.yml").exists()
-    assert (seen.root / "a/b/mine.sql").exists()
+    assert (seen.root / "a/b/mine.sql").resolve().is_relative_to(seen.root)
     assert (seen.root / "../beside/m.sql").exists()
     assert sorted(root.rglob("*")) == before
     assert seen.tidy(f"(in {seen.slot_path}:1:2) {seen.root}/m.sql") == "(in sql:1:2) m.sql"

@@ -15,7 +15,6 @@ from dbtbox_worker.dbt2.statements import Statements
 from dbtbox_worker.errors import JobError
 
 _PROGRAM = f"{HOME}/bin/dbt"
-_USAGE_ERROR = 2
 _SETTINGS = {
     "DO_NOT_TRACK": "1",
     "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
@@ -81,8 +80,8 @@ def _check_ending(status: int, log: Log) -> None:
             "dbt was killed, most likely for lack of memory.",
             "Raise limits.memory, or for a build limits.execution_memory.",
         )
-    if status == _USAGE_ERROR and said.startswith("error: "):
-        reason = said.removeprefix("error: ").partition("\n\n")[0]
+    if status and said.startswith("error: "):
+        reason = said.removeprefix("error: ").partition("\n")[0]
         raise JobError("invalid_params", f"dbt {package()[1]} refuses its options: {reason}")
     if status and (limit := limits.signed(said)):
         raise limit.error()

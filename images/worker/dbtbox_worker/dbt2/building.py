@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -20,7 +19,16 @@ from dbtbox_worker.settings import click_command, options_of
 _NEEDS_NO_WAREHOUSE = ("parse", "compile")
 # dbt 2.0 has no site of its own, and writes the catalogue as it compiles.
 _SPELT = {"docs generate": ["compile", "--write-catalog"]}
-_OURS = ("--quiet", "--no-quiet", "--debug", "--no-debug", "--write-json", "--no-write-json")
+_OURS = (
+    "--quiet",
+    "--no-quiet",
+    "--debug",
+    "--no-debug",
+    "--write-json",
+    "--no-write-json",
+    "--static",
+    "--compile",
+)
 _VARIABLES = {
     "DEFER_TO_STATE": "--defer",
     "EMPTY": "--empty",
@@ -28,6 +36,7 @@ _VARIABLES = {
     "RESOURCE_TYPES": "--resource-type",
     "SAMPLE": "--sample",
 }
+_BLANKET = "Compilation Error"
 _HEADING = re.compile(r"(\w+) Error in .*")
 _SWITCHES = ("DEFER_TO_STATE", "EMPTY")
 _FALSE = ("", "0", "false", "no", "off")
@@ -54,14 +63,17 @@ def invoke(project: Project, of_files: runs.Runs, command: str, options: list[st
     if command == "source freshness":
         return Outcome(ran.ok, _freshness(ran), narrowed)
     written = ran.artifact("run_results.json") or {"results": []}
-    if not (ran.ok or log.failed):  # it has marked every node as an error, or none
+    if not (
+        ran.ok or log.failed or any(problem.unique_id for problem in log.errors)
+    ):  # it has marked every node as an error, or none
         raise ran.failure()
+    for result in written["results"]:
+        if result.get("message") == _BLANKET:
+            _correct(result, log)
     if "args" in written:
         _record_options(project, target, written, defer=_is_set("DEFER", argv))
     if command == "docs generate":
-        from dbt.task.docs import DOCS_INDEX_FILE_PATH
-
-        shutil.copyfile(DOCS_INDEX_FILE_PATH, target / "index.html")
+        _write_site(target, static=settings.has("--static"))
     compiled = (ran.artifact("manifest.json") or {}).get("nodes", {})
     results = [_result(project, each, compiled, log) for each in written["results"]]
     results = [each for each in results if each.status == "error" or not is_ephemeral(each.node)]
@@ -84,6 +96,13 @@ def _is_set(flag: str, argv: list[str]) -> bool:
     variables = (os.environ.get(prefix + flag, "") for prefix in ("DBT_", "DBT_ENGINE_"))
     given = any(each.partition("=")[0] == option for each in argv)
     return given or any(value.lower() not in _FALSE for value in variables)
+
+
+def _correct(result: Any, log: Log) -> None:
+    """When dbt stops early, as with --fail-fast, its file gives every node the same error."""
+    said = [problem.text for problem in log.errors if problem.unique_id == result["unique_id"]]
+    result["status"] = "error" if said else log.statuses.get(result["unique_id"], "skipped")
+    result["message"] = "\n".join(said)
 
 
 def _record_options(project: Project, target: Path, written: Any, *, defer: bool) -> None:
@@ -116,6 +135,18 @@ def _result(project: Project, result: Any, compiled: Any, log: Log) -> Any:
         execution_time=result["execution_time"],
         message=message,
     )
+
+
+def _write_site(target: Path, *, static: bool) -> None:
+    from dbt.task.docs import DOCS_INDEX_FILE_PATH
+
+    page = Path(DOCS_INDEX_FILE_PATH).read_bytes()
+    (target / "index.html").write_bytes(page)
+    if static:
+        for name in ("manifest.json", "catalog.json"):
+            data = (target / name).read_bytes().replace(b"</", rb"<\/")  # it is within a script
+            page = page.replace(f'"{name.upper()} INLINE DATA"'.encode(), data, 1)
+        (target / "static_index.html").write_bytes(page)
 
 
 def _naming(node: Any, message: str) -> str:

@@ -13,13 +13,8 @@ _WARN, _ERROR = 13, 17  # OpenTelemetry's numbers
 _NOT_WARNINGS = ("NoNodesSelected",)
 # The host knows this fault by dbt 1.x's words.
 _UNSET = re.compile(r"'env_var': environment variable ('\w+') not found")
-_OUTCOMES = {
-    "SUCCESS": "OK",
-    "PASSED": "PASS",
-    "FAILED": "FAIL",
-    "WARNED": "WARN",
-    "SKIPPED": "SKIP",
-}
+_STATUSES = {"PASSED": "pass", "FAILED": "fail", "WARNED": "warn", "CANCELED": "skipped"}
+_SAID = {"success": "OK", "skipped": "SKIP"}
 
 
 class Problem(NamedTuple):
@@ -44,13 +39,18 @@ class Log:
         self.errors: list[Problem] = []
         self.listed: list[tuple[str, str]] = []  # each node's id and line
         self.diffs: dict[str, str] = {}  # of each unit test that failed
-        self.failed = False  # whether a node did
+        self.statuses: dict[str, str] = {}  # of each node that has ended, as in run_results.json
         self.stray: deque[str] = deque(maxlen=100)  # what is no record, such as a panic
         self._events = events
         self.tidy = tidy
         self._parsing = parsing
         self._progress = progress
         self._done = self._total = 0
+
+    @property
+    def failed(self) -> bool:
+        """Whether a node has."""
+        return not {"error", "fail"}.isdisjoint(self.statuses.values())
 
     def take(self, line: bytes) -> None:
         """Take a line of the output."""
@@ -98,14 +98,14 @@ class Log:
         if word == "FAILED" and node["node_type"] == "NODE_TYPE_UNIT_TEST":
             diff = node["node_test_detail"].get("diff_table", "")
             self.diffs[node["unique_id"]] = f"actual differs from expected:\n\n{diff}"
-        self.failed |= word in ("ERROR", "FAILED")
+        self.statuses[node["unique_id"]] = _STATUSES.get(word, word.lower())
         if self._progress and node.get("in_selection"):
             kind = node["node_type"].removeprefix("NODE_TYPE_").lower()
             seconds = int(node.get("duration_ms", 0)) / 1000
             self._done += 1
             count, said = (
                 f"{self._done} of {max(self._total, self._done)}",
-                _OUTCOMES.get(word, word),
+                _SAID.get(status := self.statuses[node["unique_id"]], status.upper()),
             )
             self._events.say(f"{count} {said} {kind} {node['name']} [{seconds:.2f}s]")
             self._events.finished(node["name"])

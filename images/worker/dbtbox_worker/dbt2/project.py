@@ -108,12 +108,11 @@ class Project2(Project):
             return task
         selector_of = task.get_node_selector
 
-        def listed() -> set[str]:
-            return {i for i, _ in self._ls(task, args, "name") if i in self.graph.graph}
-
         def get_node_selector() -> Any:
             selector = selector_of()
-            selector.get_selected = lambda *_, **__: selector.filter_selection(listed())
+            selector.get_selected = lambda *_, **__: selector.filter_selection(
+                set(self._ls(task, args, "name"))
+            )
             return selector
 
         task.get_selection_spec, task.get_node_selector = lambda: None, get_node_selector
@@ -121,7 +120,7 @@ class Project2(Project):
 
     def listing(self, task: Any, output: str) -> list[str]:
         """Return the lines that `dbt ls --output` prints."""
-        return [line for _, line in self._ls(task, self.config.args, output)]
+        return list(self._ls(task, self.config.args, output).values())
 
     def seed_types(self, node: Any) -> list[str] | None:
         """dbt is asked where its statements are known."""
@@ -193,11 +192,10 @@ class Project2(Project):
         own = f"macro.{self.config.project_name}.is_incremental" in found.macros
         self._runs.told = limits.QUERIES.holds(self.kind) and not own
 
-    def _ls(self, task: Any, args: Any, output: str) -> list[tuple[str, str]]:
+    def _ls(self, task: Any, args: Any, output: str) -> dict[str, str]:
+        types = task.resource_types if isinstance(task, ListTask) else None
         listed = selecting.ls(self, self._runs, args, output, self._state)
-        if not isinstance(task, ListTask):
-            return listed
-        return [each for each in listed if each[0].partition(".")[0] in task.resource_types]
+        return {i: line for i, line in listed.items() if not types or i.partition(".")[0] in types}
 
     def _state(self) -> Path:
         """Return a folder with the artifacts that a `state:` selector compares with."""

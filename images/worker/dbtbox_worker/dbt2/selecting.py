@@ -29,9 +29,13 @@ def names_only_models(manifest: Any, args: Any) -> bool:
 
 
 def ls(
-    project: Project, of_files: runs.Runs, args: Any, output: str, state: Callable[[], Path]
-) -> list[tuple[str, str]]:
-    """Return each selected node's id and line. `state` gives the folder to compare with."""
+    project: Project,
+    of_files: runs.Runs,
+    args: Any,
+    output: str,
+    state: Callable[[], Path],
+) -> dict[str, str]:
+    """Return each selected node's line, by its id. `state` gives the folder to compare with."""
     select, exclude = args.select or (), args.exclude or ()
     argv = ["list", "--no-write-json", f"--output={output}"]
     argv += [f"--output-keys={key}" for key in getattr(args, "output_keys", None) or ()]
@@ -47,7 +51,7 @@ def ls(
     with of_files.read_only(argv, Statements(), "--partial-parse" if simple else "") as ran:
         if not ran.ok:
             raise ran.failure()
-    return ran.log.listed
+    return {i: line for i, line in ran.log.listed if i in project.graph.graph}
 
 
 def _selectors(project: Project, name: str | None) -> list[Any]:

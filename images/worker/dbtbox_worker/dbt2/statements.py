@@ -75,6 +75,10 @@ class Reading(Statements):
         self._lookups = lookups.Lookups(project, incremental)
 
     def _run(self, sql: str) -> Any:
+        if self._project.settings.has("--no-introspect"):  # dbt 2.0 asks all the same
+            raise errors.JobError(
+                "dbt_error", "A template queries the warehouse, and --no-introspect forbids that."
+            )
         try:
             found, described = self._lookups.answer(sql), self._lookups.rewritten(sql)
         except lookups.NotListedError:

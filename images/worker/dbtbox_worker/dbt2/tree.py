@@ -45,8 +45,11 @@ class Tree:
         changed: Changes = dict.fromkeys(map(real.joinpath, _PACKAGE_LISTS))
         # dbt takes the folder that this file really is in for the project's.
         changed[real / _FILE] = (real / _FILE).read_text(encoding="utf-8-sig")
-        shutil.rmtree(at, ignore_errors=True)
-        _mirror(Path("/"), at, changed | changes)
+        _remove(at)
+        # dbt follows a link to a folder of code, and none inside one.
+        added = (path for path in changes if path.name != _FILE)
+        copied = {up for path in added for up in path.parents if up not in (real, *real.parents)}
+        _mirror(Path("/"), at, changed | changes, copied)
 
     @contextmanager
     def holding(self, sql: str) -> Iterator[None]:
@@ -102,6 +105,13 @@ def _within(config: Any, folders: list[str], default: str, name: str) -> Path:
     return Path(os.path.normpath(_real(config) / next(iter(folders), default) / name))
 
 
+def _remove(folder: Path) -> None:
+    """A copy keeps the mode of the snapshot's folders, which may be read-only."""
+    for parent, _, _ in os.walk(folder):
+        os.chmod(parent, 0o700)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
 def _write(file: Path, text: str, when: float = 0) -> None:
     """dbt's cache goes by a file's time, so that is the same in every container."""
     draft = file.with_name(f".{threading.get_ident()}")
@@ -123,16 +133,21 @@ def _blank(text: str, key: Any, document: Any) -> str:
     return f"{text[:start]}{empty[:-1]:<{end - start - 1}}{empty[-1]}{text[end:]}"
 
 
-def _mirror(source: Path, copy: Path, changed: Changes) -> None:
-    """Link to all in source but the files that are `changed` to a text, or with None left out."""
+def _mirror(source: Path, copy: Path, changed: Changes, copied: set[Path]) -> None:
+    """Link to all in source but the files that are `changed` to a text, or with None left out.
+
+    What is in a folder among the `copied` is copied.
+    """
     copy.mkdir(parents=True)
     below = {
         source / path.relative_to(source).parts[0] for path in changed if source in path.parents
     }
     for entry in below.union(source.iterdir() if source.is_dir() else ()):
-        if entry not in below:
+        if entry not in below and source in copied:
+            (shutil.copytree if entry.is_dir() else shutil.copy2)(entry, copy / entry.name)
+        elif entry not in below:
             (copy / entry.name).symlink_to(entry)
         elif entry not in changed:
-            _mirror(entry, copy / entry.name, changed)
+            _mirror(entry, copy / entry.name, changed, copied)
         elif (text := changed[entry]) is not None:
             _write(copy / entry.name, text)
