@@ -26,8 +26,8 @@ var (
 )
 
 // Capture returns src's project as it was at ref, and the commit's full hash.
-// Installed packages and untracked data files come from current. The caller
-// releases the snapshot.
+// Packages that the commit doesn't hold and untracked data files come from
+// current. The caller releases the snapshot.
 //
 // A ref is HEAD (also when empty), a branch, a tag or a full or short hash,
 // followed by any number of ~n and ^n. A...B is the merge base of two refs,

@@ -184,6 +184,19 @@ func TestTheBaseIsFilteredAndBorrowsPackagesAndData(t *testing.T) {
 	})
 }
 
+func TestALocalPackageInTheRepositoryIsTakenAsItWas(t *testing.T) {
+	dir := newRepo(t)
+	commit(t, dir, layout{"dbt_project.yml": "name: shop", "lib/dbt_project.yml": "name: lib", "lib/models/a.sql": "old"})
+	write(t, dir, layout{
+		"lib/models/a.sql": "new", "lib/models/added.sql": "new", "dbt_packages/lib": "-> ../lib",
+		"fresh/dbt_project.yml": "name: fresh", "dbt_packages/fresh": "-> ../fresh",
+	})
+	wantAt(t, dir, "", layout{
+		"dbt_project.yml": "name: shop", "dbt_packages/fresh/dbt_project.yml": "name: fresh",
+		"dbt_packages/lib/dbt_project.yml": "name: lib", "dbt_packages/lib/models/a.sql": "old",
+	})
+}
+
 func TestWhatIsLinkedFromOutsideTheRepositoryIsTakenAsItIsNow(t *testing.T) {
 	dir, shared := newRepo(t), t.TempDir()
 	write(t, shared, layout{"m.sql": "macro"})

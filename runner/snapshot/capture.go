@@ -33,8 +33,9 @@ type capture struct {
 	bytes    int64
 	visits   int
 	warnings []string
-	outside  []string // paths of links that lead off the volume, or nowhere
-	omitted  []string // paths that dbt would read, and that are left out
+	outside  []string          // paths of links that lead off the volume, or nowhere
+	omitted  []string          // paths that dbt would read, and that are left out
+	local    map[string]string // as a Snapshot's
 }
 
 // knownFile is what a file held when it had this stamp. It is no reference, so
@@ -79,7 +80,7 @@ func (c *capture) finish(p Project, withData bool) *Snapshot {
 	files := c.files
 	c.files = nil
 	s := newSnapshot(c.source.store, files, p, c.report(), withData)
-	s.Omitted, s.listed = c.omitted, c.listed
+	s.Omitted, s.listed, s.local = c.omitted, c.listed, c.local
 	for _, at := range slices.Sorted(maps.Keys(c.listed)) {
 		s.Data = append(s.Data, lend.File{Name: at, Path: c.listed[at]})
 	}

@@ -36,6 +36,7 @@ func (c *capture) addPackages(p Project) error {
 		return packageError(p.PackagesPath, err)
 	}
 	installed := 0
+	c.local = map[string]string{}
 	for _, e := range entries {
 		if strings.HasPrefix(e.Name, "__") || !e.Type.IsDir() && !isLink(e.Type) {
 			continue
@@ -55,12 +56,32 @@ func (c *capture) addPackages(p Project) error {
 		if err != nil {
 			return err
 		}
-		installed++
+		if installed++; isLink(e.Type) {
+			c.local[e.Name] = target
+		}
 	}
 	if installed < len(declared) {
 		return fmt.Errorf("%w: %q holds %d of %d; run `dbtbox deps`", ErrPackagesMissing, p.PackagesPath, installed, len(declared))
 	}
 	return nil
+}
+
+// addPastPackages gathers the local packages that a version has, and returns their names.
+func (c *capture) addPastPackages(p Project, local map[string]string) (names []string, err error) {
+	for name, dir := range local {
+		sc, pkg, err := c.openPackage(dir, path.Join(p.PackagesPath, name))
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrNotAllowed) {
+			continue
+		}
+		if err == nil {
+			err = c.addResources(sc, pkg)
+		}
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, name)
+	}
+	return names, nil
 }
 
 func (c *capture) listPackages(rel string) (string, []Entry, error) {

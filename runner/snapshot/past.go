@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"context"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -23,17 +24,19 @@ type Version struct {
 
 // pastCapture holds the files that a version itself supplies.
 type pastCapture struct {
-	id, dir string
-	snap    *Snapshot
-	outside map[string]bool // links to what the version does not hold
+	id, dir  string
+	snap     *Snapshot
+	outside  map[string]bool   // links to what the version does not hold
+	local    map[string]string // the local packages that were looked for
+	packages []string          // those that it holds
 }
 
 // CaptureVersion returns the project as it was in v, under the same filter and
-// limits as Capture. What v can't supply comes from current: installed packages
-// and the files that declare them, data files, and whatever v links to outside
+// limits as Capture. What v can't supply comes from current: packages that are not local
+// ones of its own, the files that declare them, data files, and whatever v links to outside
 // itself. The caller releases the result.
 func (s *Source) CaptureVersion(ctx context.Context, v Version, current *Snapshot) (*Snapshot, error) {
-	past, err := s.captureOwn(ctx, v, current.withData)
+	past, err := s.captureOwn(ctx, v, current)
 	if err != nil {
 		return nil, err
 	}
@@ -59,6 +62,9 @@ func (s *Source) CaptureVersion(ctx context.Context, v Version, current *Snapsho
 		inPackage, isPackage := strings.CutPrefix(at, current.Project.PackagesPath+"/")
 		switch link := past.linkAbove(at); {
 		case isPackage:
+			if name, _, _ := strings.Cut(inPackage, "/"); link == "" && slices.Contains(past.packages, name) {
+				continue
+			}
 			at = path.Join(own.Project.PackagesPath, inPackage)
 		case link != "":
 			m.warnings = slices.DeleteFunc(m.warnings, func(w string) bool { return w == leftOut(link, errOutside) })
@@ -117,8 +123,9 @@ func parsed(resources map[string]kinds, at string) bool {
 }
 
 // captureOwn reads v, unless it is remembered. The caller releases the snapshot.
-func (s *Source) captureOwn(ctx context.Context, v Version, withData bool) (pastCapture, error) {
-	if past, err := s.recall(ctx, v, withData); past.snap != nil || err != nil {
+func (s *Source) captureOwn(ctx context.Context, v Version, current *Snapshot) (pastCapture, error) {
+	withData := current.withData
+	if past, err := s.recall(ctx, v, current); past.snap != nil || err != nil {
 		return past, err
 	}
 	// No lock is held here: reading history must not hold up other captures.
@@ -126,6 +133,10 @@ func (s *Source) captureOwn(ctx context.Context, v Version, withData bool) (past
 	defer c.discard()
 	sc := &scope{dir: s.root}
 	p, err := c.addProject(sc, rootFiles...)
+	if err != nil {
+		return pastCapture{}, err
+	}
+	packages, err := c.addPastPackages(p, current.local)
 	if err != nil {
 		return pastCapture{}, err
 	}
@@ -141,7 +152,7 @@ func (s *Source) captureOwn(ctx context.Context, v Version, withData bool) (past
 		s.past[0].snap.Release()
 		s.past = slices.Delete(s.past, 0, 1)
 	}
-	past := pastCapture{id: v.ID, dir: v.Dir, snap: c.finish(p, withData), outside: map[string]bool{}}
+	past := pastCapture{id: v.ID, dir: v.Dir, snap: c.finish(p, withData), outside: map[string]bool{}, local: current.local, packages: packages}
 	for _, at := range c.outside {
 		past.outside[at] = true
 	}
@@ -150,13 +161,13 @@ func (s *Source) captureOwn(ctx context.Context, v Version, withData bool) (past
 	return past, nil
 }
 
-func (s *Source) recall(ctx context.Context, v Version, withData bool) (pastCapture, error) {
+func (s *Source) recall(ctx context.Context, v Version, current *Snapshot) (pastCapture, error) {
 	if err := s.lock(ctx); err != nil {
 		return pastCapture{}, err
 	}
 	defer s.unlock()
 	for _, p := range s.past {
-		if p.id == v.ID && p.dir == v.Dir && p.snap.withData == withData {
+		if p.id == v.ID && p.dir == v.Dir && p.snap.withData == current.withData && maps.Equal(p.local, current.local) {
 			p.snap.Retain()
 			return p, nil
 		}

@@ -49,6 +49,7 @@ type Snapshot struct {
 	files    map[string]file
 	listed   map[string]string
 	withData bool
+	local    map[string]string // the host folder of each package that is installed as a link, by its name
 	refs     atomic.Int64
 }
 

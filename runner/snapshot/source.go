@@ -158,7 +158,7 @@ func (s *Source) scan(ctx context.Context, d disk, withData bool) error {
 
 	last := s.latest[withData]
 	if last == nil || !maps.Equal(last.files, c.files) || !maps.Equal(last.listed, c.listed) ||
-		!slices.Equal(last.Omitted, c.omitted) ||
+		!slices.Equal(last.Omitted, c.omitted) || !maps.Equal(last.local, c.local) ||
 		!slices.Equal(last.Warnings, c.report()) || !reflect.DeepEqual(last.Project, p) {
 		s.remember(c.finish(p, withData))
 	}

@@ -48,8 +48,7 @@ func TestDBTRunsADraftedUnitTestOnceItIsFilledIn(t *testing.T) {
 	}
 	p.Write(draft.Path, strings.NewReplacer("total: null", "total: 9", "null", "3").Replace(draft.Text))
 	var result struct{ Counts map[string]int }
-	// dbt 2 takes an incremental model's types from its table.
-	tested := c.call(t, "dbt_test", args{"models": "totals", "as_if_built": onDBT2}).mustSucceed()
+	tested := c.call(t, "dbt_test", args{"models": "totals"}).mustSucceed()
 	tested.decode(&result)
 	if result.Counts["pass"] != 2 {
 		t.Errorf("want two tests to pass, got %v", tested)

@@ -223,14 +223,18 @@ func TestDBT2ReadsWhatOnlyItAccepts(t *testing.T) {
     metrics:
       - {name: sales, label: Sales, type: simple, agg: sum, expr: amount}
 `)
-	p.Write("dbt_packages/kit/dbt_project.yml", "name: kit\non-run-end: ['create table hooked as select 1']\n")
+	p.Write("dbt_packages/kit/dbt_project.yml", "name: kit\non-run-end: ['create table if not exists hooked as select 1']\n")
 	p.Write("dbt_packages/kit/macros/one.sql", "{% macro one() %}1{% endmacro %}")
 	p.Write("dbt_packages/kit/models/theirs.sql", "select {{ kit.one() }} as n")
-	p.Write("dbt_packages/kit/seeds/kept.csv", "n\n4\n")
+	p.Write("dbt_packages/kit/seeds/kept.csv", "N,Full Name\n4,a\n")
 	p.Write("packages.yml", "packages: [{package: acme/kit, version: 1.0.0}]")
 	wantPhrases(t, p.job("show", "--as-if-built", "--inline", "select {{ kit.one() }} + t.n + k.n from {{ ref('theirs') }} t, {{ ref('kept') }} k").
 		mustSucceed().field("rows"), "[[6]]")
+	foreseen := p.job("show", "-s", "kept").mustSucceed().field("columns")
 	p.job("build").mustSucceed()
+	if built := p.job("show", "--inline", "from kept").mustSucceed().field("columns"); built != foreseen {
+		t.Errorf("the seed was previewed with %s, and built with %s", foreseen, built)
+	}
 	p.job("docs", "generate", "--static", "--target-path", p.Root+"/site").mustSucceed()
 	wantPhrases(t, p.Read(p.Root+"/site/static_index.html"), "model.tiny.days", `"DATE"`)
 	c := p.serve()
@@ -260,6 +264,13 @@ func TestDBT2ReviewsAUnitTestWithEachSidesOwnCode(t *testing.T) {
 		t.Errorf("the default selector gives %v", ids)
 	}
 	wantPhrases(t, c.call(t, "dbt_show", args{"models": "few"}).mustSucceed().field("rows"), "[[2]]")
+	c.call(t, "dbt_show", args{"sql": "select * from {{ ref('int_ride_fares') }};", "as_if_built": true}).mustSucceed()
+
+	p.git("git checkout .")
+	p.Write("models/grows.sql", "{{ config(materialized='incremental') }} select 1 as n")
+	p.Write("models/grows.yml", "unit_tests: [{name: is_one, model: grows, given: [], overrides: {macros: {is_incremental: false}}, expect: {rows: [{n: 1}]}}]")
+	wantPhrases(t, c.call(t, "dbt_review", args{"base": "HEAD", "models": "grows"}).mustSucceed().field("unchecked"), "needs the model's table")
+	p.job("build", "-s", "grows").mustFail("dbt_error", "needs the model's table")
 }
 
 func TestDBT2RetriesInTheSameTargetWithTheSameVars(t *testing.T) {

@@ -9,20 +9,21 @@ mkdir -p $home
 cd "$here/.."
 . ./installers.sh
 
-# newest prints the newest version that a requirement allows, or nothing. It runs no package's
-# code, so a release that fails to install is never taken for one that doesn't exist.
-newest() {
-	tools/bin/pip index versions --pre $source "${1%%==*}" 2>/dev/null |
-		sed -n 's/^Available versions: //p' | tr -d ' ' | tr ',' '\n' |
-		while read -r version; do
-			case $version in ${1#*==}) echo "$version" && break ;; esac
-		done
+# versions lists a package's, newest first. It runs no package's code, so a release that fails to
+# install is never taken for one that doesn't exist.
+versions() {
+	tools/bin/pip index versions --pre $source "$1" </dev/null | sed -n 's/^Available versions: //p' | tr -d ,
 }
 
 package=
-while read -r wanted; do
-	version=$(newest "$wanted" </dev/null)
-	[ -z "$version" ] || { package=${wanted%%==*}==$version && break; }
+while [ -z "$package" ] && read -r wanted; do
+	name=${wanted%%==*}
+	known=$(versions "$name")
+	# The next package may have another licence, so it never stands in for an index that is down.
+	[ -n "$known$source" ] || break
+	for version in $known; do
+		case $version in ${wanted#*==}) package=$name==$version && break ;; esac
+	done
 done <"$here/wanted.in"
 if [ -z "$package" ]; then
 	echo "error: the package index can't be reached, or has none of: $(paste -sd ' ' "$here/wanted.in")" >&2

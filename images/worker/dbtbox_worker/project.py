@@ -269,8 +269,8 @@ class Project:
         """Return the lines that `dbt ls --output` prints for a task's selection."""
         return list(getattr(task, _GENERATORS[output])())
 
-    def seed_types(self, node: Any) -> list[str] | None:
-        """Return the types of a seed's columns, or None if they are the adapter's choice."""
+    def seed_columns(self, node: Any) -> list[tuple[str, str]] | None:
+        """Return a seed's names, as in SQL, and its types; or None if the adapter chooses them."""
         return None
 
     def compare_with(self, folder: Path) -> None:

@@ -33,7 +33,8 @@ def seed_query(project: Project, node: Any, limit: int | None = None) -> str:
         kind = node.config.column_types.get(name)
         kinds.append(declared(kind) if kind else adapter.convert_type(table, index))
         names.append(adapter.quote_seed_column(name, node.config.quote_columns))
-    kinds = project.seed_types(node) or kinds
+    if chosen := project.seed_columns(node):
+        names, kinds = [name for name, _ in chosen], [kind for _, kind in chosen]
 
     if project.kind == "bigquery":
         rows, readers = (

@@ -39,6 +39,7 @@ _WRAPPED = re.compile(
     r"\n--EPHEMERAL-SELECT-WRAPPER-END\n\)\s*\Z",
     re.DOTALL,
 )
+_SEMICOLON = re.compile(r";\s*(?=\n--EPHEMERAL-SELECT-WRAPPER-END)")  # it would end up in brackets
 _GROWTH = 16
 
 
@@ -182,7 +183,7 @@ class Compiler:
             for node in () if "" in failed or (inline and failed) else nodes:
                 if inline:
                     sql = _from_file(ran, node.package_name, of_files.lean.slot_path)
-                    sql = sql.replace(mark, "") if sql and mark in sql else None
+                    sql = _SEMICOLON.sub("", sql.replace(mark, "")) if sql and mark in sql else None
                 elif quick:
                     sql = _from_file(ran, node.package_name, node.original_file_path)
                 else:

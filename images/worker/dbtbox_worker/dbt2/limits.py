@@ -57,6 +57,11 @@ TABLE = (
         "On dbt 2.0, a saved manifest's model is compiled only if it has just refs and sources.",
         "Give a git ref as the base.",
     ),
+    UNBUILT := Limit(
+        "On dbt 2.0, an incremental model's unit test needs the model's table, also in a build.",
+        "Make the table with `dbtbox run` first.",
+        sign="fetching schema for incremental unit test model-under-test",
+    ),
     FRESHNESS := Limit(
         "The alphas of dbt 2.0 have no `source freshness` for an EXECUTION job to run.",
         "Run `dbtbox freshness` with no option that writes.",

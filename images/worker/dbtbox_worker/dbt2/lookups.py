@@ -62,10 +62,14 @@ _COLUMN_FIELDS = [
 _DESCRIBE = re.compile(r'describe ((?:"(?:[^"]|"")+"\.?|\w+\.?)+);?', re.IGNORECASE)
 
 # How a unit test learns its model's types, where dbt can't ask for them in another way.
+_TEMPORARY_NAME = r'(?:\S+\.)?"?(?P<name>[^\s".]+__dbt_tmp\d*)"?'
 _TEMPORARY = re.compile(
-    r'create temporary table "([^"]+__dbt_tmp\d*)"\s+as\s+\((.*)\)\s*;?', re.DOTALL
+    rf"create (?:or replace )?temporary table {_TEMPORARY_NAME}\s+as\s+\((?P<query>.*)\)\s*;?",
+    re.DOTALL,
 )
-_DROP = re.compile(r'drop table if exists (?:"[^"]+"\.)*"([^"]+)" cascade;?')
+_ABOUT_TEMPORARY = re.compile(
+    rf"(describe table|drop table if exists) {_TEMPORARY_NAME}( cascade)?;?"
+)
 _NOTHING = Table([], [])
 
 
@@ -145,13 +149,16 @@ class Lookups:
     def _of_temporary(self, written: str, sql: str) -> Table | None:
         """A READ_ONLY job can make no table, so an empty query gives the columns of that one."""
         if self._project.kind != "duckdb" and (made := _TEMPORARY.fullmatch(written)):
-            self._temporary[made[1]] = relations.query_columns(self._project, made[2])
+            self._temporary[made["name"]] = relations.query_columns(self._project, made["query"])
             return _NOTHING
-        if (asked := _COLUMNS.fullmatch(sql)) and (columns := self._temporary.get(asked["name"])):
-            return Table(_COLUMN_FIELDS, [[name, kind, None, None, None] for name, kind in columns])
-        if (dropped := _DROP.fullmatch(sql)) and dropped[1] in self._temporary:
+        asked = _COLUMNS.fullmatch(sql) or _ABOUT_TEMPORARY.fullmatch(sql)
+        if not asked or not (columns := self._temporary.get(asked["name"])):
+            return None
+        if sql.startswith("describe"):
+            return Table(_DESCRIBED_FIELDS, [[name, kind, "Y", ""] for name, kind in columns])
+        if sql.startswith("drop"):
             return _NOTHING
-        return None
+        return Table(_COLUMN_FIELDS, [[name, kind, None, None, None] for name, kind in columns])
 
     def _kind(self, schema: str, name: str) -> str:
         project, node = self._project, self._project.compiling

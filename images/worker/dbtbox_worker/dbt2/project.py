@@ -31,6 +31,7 @@ from dbtbox_worker.dbt2.statements import runnable
 from dbtbox_worker.events import Events
 from dbtbox_worker.project import Outcome, Project
 from dbtbox_worker.protocol import Base
+from dbtbox_worker.relations import Columns
 from dbtbox_worker.settings import Settings
 from dbtbox_worker.warehouse import Warehouse
 
@@ -50,7 +51,7 @@ class Project2(Project):
         _, self.dbt_version = dbt2.package()
         self._has_files = True
         self._state_dir: Path | None = None
-        self._seed_types: dict[str, list[str]] | None = None
+        self._seed_columns: dict[str, Columns] | None = None
         profiles.write(self, self._runs.home)
         # The library's task runs data tests, as dbt 2.0 has compiled them.
         LibraryCompiler.compile_node = lambda _, node, *__, **___: (
@@ -74,7 +75,7 @@ class Project2(Project):
 
     def load(self, start: "Project | str | None", changed: list[str]) -> None:
         """Any edit is parsed from scratch: dbt 2.0's partial parser is not known to be right."""
-        found = None if changed else self._reuse(start)
+        found = reused = None if changed else self._reuse(start)
         if found is None:
             environment.note_reads_in(self.settings.project_dir)
             if not self.settings.has("--no-version-check"):
@@ -83,6 +84,8 @@ class Project2(Project):
         self._tell(found)
         self.config.selectors = {name: {"default": False} for name in found.selectors}
         self.parse(found)
+        if found is not reused:
+            self.graph  # noqa: B018 - a cycle is a failed parse
 
     def encode(self) -> bytes:
         """dbt's own cache goes with the manifest."""
@@ -90,7 +93,7 @@ class Project2(Project):
 
     def become_base(self, base: Base) -> None:
         """Be the version of the project that base names."""
-        self._state_dir = self._seed_types = None
+        self._state_dir = self._seed_columns = None
         if base["manifest"]:
             super().become_base(base)
             manifest.complete(self.manifest, self.config)
@@ -122,13 +125,17 @@ class Project2(Project):
         """Return the lines that `dbt ls --output` prints."""
         return list(self._ls(task, self.config.args, output).values())
 
-    def seed_types(self, node: Any) -> list[str] | None:
+    def seed_columns(self, node: Any) -> Columns | None:
         """dbt is asked where its statements are known."""
         if self.kind not in ("duckdb", "postgres"):
             return None
-        if self._seed_types is None:
-            self._seed_types = seeds.types(self._runs)
-        return self._seed_types.get(node.relation_name)
+        if self._seed_columns is None:
+            self._seed_columns = seeds.columns(self._runs)
+        if node.relation_name not in self._seed_columns:
+            self.events.warn(
+                f"dbt 2.0 did not say how it loads {node.name}, so its types are a guess."
+            )
+        return self._seed_columns.get(node.relation_name)
 
     def compare_with(self, folder: Path) -> None:
         """Only dbt 2.0 reads the folder."""

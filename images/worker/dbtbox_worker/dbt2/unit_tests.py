@@ -7,6 +7,7 @@ from typing import Any
 from dbt.artifacts.schemas.results import TestStatus
 from dbt.artifacts.schemas.run import RunResult
 
+from dbtbox_worker.asif import interception
 from dbtbox_worker.dbt2 import compiler, limits, runs
 from dbtbox_worker.dbt2.statements import Reading
 from dbtbox_worker.project import Project
@@ -36,6 +37,13 @@ def _verdict(project: Project, of_files: runs.Runs | None, test: Any) -> tuple[A
     limits.QUERIES.check(project.kind)
     if of_files is None:
         raise limits.SAVED_BASE.error()
+    model = project.manifest.nodes.get(next(iter(test.depends_on_nodes), ""))
+    if model and model.config.materialized == "incremental":
+        from dbtbox_worker.asif.forecast import production_table  # sqlglot is slow to import
+
+        with interception.through(None):  # as if built, the test would pass and the build fail
+            if not (project.built(model) or production_table(project, model)):
+                raise limits.UNBUILT.error()
     argv = ["test", "--static-analysis=off", "--write-json", "--select", compiler.term(test)]
     with of_files.read_only(argv, Reading(project)) as ran:
         results = (ran.artifact("run_results.json") or {}).get("results", ())
