@@ -174,6 +174,12 @@ func TestDBT2IsNotTrustedWhereItsRecordsFallShort(t *testing.T) {
 	p.Edit("macros/both.sql", "%}1{%", "%}2{%")
 	wantPhrases(t, c.call(t, "dbt_impact", nil).mustSucceed().field("changed"), `"reason":"macro"`, "model.tiny.m")
 
+	// Its manifest names a table for a source that it reads from a file.
+	p.Write("data/far.csv", "n\n8\n")
+	p.Write("models/far.yml", `sources: [{name: files, config: {meta: {external_location: "data/{name}.csv"}}, tables: [{name: far}]}]`)
+	wantPhrases(t, c.call(t, "dbt_show", args{"models": "source:files.far"}).mustSucceed().field("rows"), "[[8]]")
+	wantPhrases(t, c.call(t, "dbt_profile", args{"node": "files.far"}).mustSucceed().field("row_count"), "1")
+
 	// A template with only refs needs no run of dbt, unless the project has its own ref().
 	const plain = `select '{{ ref("other") }}' as name`
 	if got, want := c.call(t, "dbt_show", args{"sql": plain}).field("rows"), c.call(t, "dbt_show", args{"sql": plain + "{# by dbt #}"}).mustSucceed().field("rows"); got != want {

@@ -19,16 +19,7 @@ from dbtbox_worker.settings import click_command, options_of
 _NEEDS_NO_WAREHOUSE = ("parse", "compile")
 # dbt 2.0 has no site of its own, and writes the catalogue as it compiles.
 _SPELT = {"docs generate": ["compile", "--write-catalog"]}
-_OURS = (
-    "--quiet",
-    "--no-quiet",
-    "--debug",
-    "--no-debug",
-    "--write-json",
-    "--no-write-json",
-    "--static",
-    "--compile",
-)
+_OURS = re.compile(r"--(no-)?(quiet|debug|write-json)|--static|--compile")  # which dbt never gets
 _VARIABLES = {
     "DEFER_TO_STATE": "--defer",
     "EMPTY": "--empty",
@@ -49,7 +40,7 @@ def invoke(project: Project, of_files: runs.Runs, command: str, options: list[st
     settings, tree = project.settings, of_files.whole
     target = Path(settings.target_dir)
     known = settings.options(click_command(command))
-    passed = [each for each in settings.passed if each in known and each not in _OURS]
+    passed = [each for each in settings.passed if each in known and not _OURS.fullmatch(each)]
     argv = [*_SPELT.get(command, command.split()), "--write-json"]
     argv += [*of_files.options(tree, target), *passed, *_of_variables(command), *options]
 
@@ -63,9 +54,8 @@ def invoke(project: Project, of_files: runs.Runs, command: str, options: list[st
     if command == "source freshness":
         return Outcome(ran.ok, _freshness(ran), narrowed)
     written = ran.artifact("run_results.json") or {"results": []}
-    if not (
-        ran.ok or log.failed or any(problem.unique_id for problem in log.errors)
-    ):  # it has marked every node as an error, or none
+    blames_a_node = log.failed or any(problem.unique_id for problem in log.errors)
+    if not ran.ok and not blames_a_node:
         raise ran.failure()
     for result in written["results"]:
         if result.get("message") == _BLANKET:

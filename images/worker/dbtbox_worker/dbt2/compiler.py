@@ -86,6 +86,7 @@ class Compiler:
     def foresee(self, nodes: list[Any]) -> None:
         """Have dbt itself compile these, plain or not."""
         with self._lock:
+            self._tried.update(node.unique_id for node in nodes)
             self._batch([node for node in nodes if self._is_steady(node)])
 
     def sql(self, node: Any, incremental: bool | None = None) -> str:

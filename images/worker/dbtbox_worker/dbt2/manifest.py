@@ -10,12 +10,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
-from dbt.adapters.factory import get_adapter_package_names
+from dbt.adapters.factory import get_adapter, get_adapter_package_names
 from dbt.artifacts.schemas.manifest import WritableManifest
 from dbt.contracts.graph.manifest import Manifest
 from dbt.parser.manifest import ManifestLoader
 
-from dbtbox_worker.dbt2 import library, tree
+from dbtbox_worker.dbt2 import library, plain, tree
 from dbtbox_worker.errors import JobError
 
 _LEFT_OUT = "--placeholder--"  # dbt 2.0 may write it in place of a node's code
@@ -59,11 +59,13 @@ def read(path: Path, config: Any) -> Any:
 
 
 def complete(manifest: Any, config: Any) -> None:
-    """Give a manifest of dbt 2.0's the library's own macros, and each call of the project's."""
+    """Give a manifest of dbt 2.0's the library's macros, its calls and its sources' files."""
     internal = get_adapter_package_names(config.credentials.type)
     projects = {name: config.load_dependencies()[name] for name in internal}
     own = {i: macro for i, macro in manifest.macros.items() if macro.package_name not in internal}
     manifest.macros = ManifestLoader(config, projects).create_macro_manifest().macros | own
+    for source in filter(plain.is_external, manifest.sources.values()):
+        source.relation_name = str(get_adapter(config).Relation.create_from(config, source))
     find_calls([*own.values(), *manifest.nodes.values()], manifest, config)
 
 

@@ -16,6 +16,14 @@ def is_possible(manifest: Any) -> bool:
     return not any(macro.name in _BUILT_IN for macro in manifest.macros.values())
 
 
+def is_external(node: Any) -> bool:
+    """Report whether a node is a source that DuckDB reads from a file, and not by its name."""
+    if node.resource_type != "source":
+        return False
+    places = (node.meta, node.source_meta, node.config.get("meta"), node.config)
+    return any(each and each.get("external_location") for each in places)
+
+
 def render(node: Any, manifest: Any, project_name: str) -> str | None:
     """Return a node's SQL, or None if it takes dbt to tell."""
     # A model has been parsed, so its config is known to be sound. A caller's SQL has not.
@@ -24,7 +32,11 @@ def render(node: Any, manifest: Any, project_name: str) -> str | None:
         return None
     names = []
     for parent in parents(text, node, manifest, project_name):
-        if not getattr(parent, "relation_name", None) or parent.is_ephemeral_model:
+        if (
+            not getattr(parent, "relation_name", None)
+            or parent.is_ephemeral_model
+            or is_external(parent)
+        ):
             return None
         if node.unique_id not in manifest.nodes and _is_guarded(parent, project_name):
             return None

@@ -27,7 +27,7 @@ from dbtbox_worker.dbt2 import (
     selecting,
     unit_tests,
 )
-from dbtbox_worker.dbt2.statements import runnable
+from dbtbox_worker.dbt2.mends import mended
 from dbtbox_worker.events import Events
 from dbtbox_worker.project import Outcome, Project
 from dbtbox_worker.protocol import Base
@@ -171,7 +171,7 @@ class Project2(Project):
         return unit_tests.run(self, self._runs if self._has_files else None, test)
 
     def _compile(self, node: Any) -> Any:
-        node.compiled_code = runnable(self._compiler.sql(node), self)
+        node.compiled_code = mended(self._compiler.sql(node), self.kind)
         node.compiled = node.extra_ctes_injected = True
         return node
 

@@ -1,7 +1,5 @@
 """The answers to the statements of one run of dbt 2.0."""
 
-import os
-import re
 from contextlib import nullcontext
 from typing import Any
 
@@ -11,26 +9,8 @@ from dbtbox_worker import errors
 from dbtbox_worker.asif import interception
 from dbtbox_worker.dbt2 import arrow, limits, lookups
 from dbtbox_worker.dbt2.log import Problem
+from dbtbox_worker.dbt2.mends import mended
 from dbtbox_worker.project import Project
-
-# On DuckDB, dbt loads a package's seed from a path that has the package's folder twice.
-_DOUBLED = re.compile(
-    r"\bCOPY .* FROM '(?P<path>[^']*?(?P<again>(?:/[^/']+){2,}?)(?P=again)/[^']*)'"
-)
-_UNNAMED = re.compile(r"--EPHEMERAL-SELECT-WRAPPER-END\n\)(?! as )")
-
-
-def runnable(sql: str, project: Project) -> str:
-    """Name the subquery that dbt puts a reader of ephemeral models in, as Postgres 15 demands."""
-    return _UNNAMED.sub(r"\g<0> as __dbt__wrapped", sql) if project.kind == "postgres" else sql
-
-
-def _once(load: re.Match[str]) -> str:
-    return (
-        load[0]
-        if os.path.exists(load["path"])
-        else load[0].replace(load["again"] * 2, load["again"], 1)
-    )
 
 
 def _text(exc: BaseException) -> str:
@@ -104,7 +84,7 @@ class Reading(Statements):
         limits.QUERIES.check(self._project.kind)
         self._project.events.last_statement = sql  # for the error, if it fails
         with interception.through(None) if described else nullcontext():
-            table = self._project.warehouse.arrow(described or runnable(sql, self._project))
+            table = self._project.warehouse.arrow(described or mended(sql, self._project.kind))
         self._project.events.last_statement = ""
         return table
 
@@ -128,4 +108,4 @@ class Building(Statements):
         if self._project.events.debug:
             self._project.events.say(sql, printed=True)
         self._project.warehouse.commit_each_statement()
-        return self._project.warehouse.arrow(runnable(_DOUBLED.sub(_once, sql), self._project))
+        return self._project.warehouse.arrow(mended(sql, self._project.kind))
