@@ -149,6 +149,10 @@ func TestDBT2RendersTemplatesOnTheTablesThatABuildWouldLeave(t *testing.T) {
 					t.Errorf("%v: want %s, got %s", arguments, rows, r.raw)
 				}
 			}
+			if warehouse == "Postgres" && os.Getenv("DBTBOX_IMAGE_DBT_VERSION") == "2.0.0rc196" {
+				c.call(t, "dbt_show", args{"models": "asks"}).mustFail("dbt_error", "get_columns_in_relation")
+				return
+			}
 			want(args{"models": "asks", "as_if_built": true}, `[["a b",3,"3.00 2025-01-02",true]]`)
 			p.job("build").mustSucceed()
 			want(args{"sql": "select * from {{ ref('asks') }}"}, `[["a b",3,"3.00 2025-01-02",true]]`)

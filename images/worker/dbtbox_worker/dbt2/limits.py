@@ -67,8 +67,9 @@ TABLE = (
         "Run `dbtbox freshness` with no option that writes.",
     ),
     Limit(
-        "The previews of dbt 2.0 run no unit test that has inputs on Postgres.",
-        "Build with `--exclude-resource-type unit_test`.",
+        "On Postgres, the previews of dbt 2.0 run no unit test that has inputs, "
+        "and rc196 no model that calls get_columns_in_relation.",
+        "Build with `--exclude-resource-type unit_test`. For such a model, use 2.0.0a4.",
         "postgres",
         "not yet implemented: PostgreSQL's list_relations_schemas",
     ),
