@@ -293,4 +293,7 @@ func TestDBT2RetriesInTheSameTargetWithTheSameVars(t *testing.T) {
 		t.Errorf("retried %v", ids)
 	}
 	wantPhrases(t, p.job("show", "--inline", "select n from m").mustSucceed().field("rows"), "[[7]]")
+	if ids := p.job("retry").mustSucceed().ids("results"); len(ids) != 0 {
+		t.Errorf("with nothing left to do, retried %v", ids)
+	}
 }

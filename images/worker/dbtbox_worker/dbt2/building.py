@@ -28,6 +28,7 @@ _VARIABLES = {
     "SAMPLE": "--sample",
 }
 _BLANKET = "Compilation Error"
+_NOTHING_TO_RETRY = "No failed nodes found in run_results.json"
 _HEADING = re.compile(r"(\w+) Error in .*")
 _SWITCHES = ("DEFER_TO_STATE", "EMPTY")
 _FALSE = ("", "0", "false", "no", "off")
@@ -53,6 +54,8 @@ def invoke(project: Project, of_files: runs.Runs, command: str, options: list[st
     narrowed = any(_is_set(flag, argv) for flag in NARROWING)
     if command == "source freshness":
         return Outcome(ran.ok, _freshness(ran), narrowed)
+    if command == "retry" and any(each.text.startswith(_NOTHING_TO_RETRY) for each in log.errors):
+        return Outcome(True, [], narrowed)  # dbt 2.0 calls it an error, and 1.x doesn't
     written = ran.artifact("run_results.json") or {"results": []}
     blames_a_node = log.failed or any(problem.unique_id for problem in log.errors)
     if not ran.ok and not blames_a_node:
