@@ -69,7 +69,7 @@ func Take(project, file, dbtVersion string) (_ Pins, leftOut []string, err error
 	}
 	if errors.Is(err, pins.ErrUnsupportedDBT) {
 		return Pins{}, nil, fmt.Errorf("%s: %w. A file may pin dbt-core 1.%d or a later 1.x.\n"+
-			"Upgrade the project's dbt, or add --dbt-version 1.%[3]d or later, such as 2.0, to take only the other packages", file, err, pins.OldestDBT)
+			"Name the dbt yourself, as in --dbt-version 2.0 or --dbt-version 1.%[3]d, to take only the file's other packages", file, err, pins.OldestDBT)
 	} else if err != nil {
 		return Pins{}, nil, fmt.Errorf("%s: %w", file, err)
 	}

@@ -40,7 +40,7 @@ var (
 	otherDBTs = []string{"dbt", "dbt-oss"}
 )
 
-// Fit leaves out what the worker can't run with. version is the operator's choice of dbt-core, as a
+// Fit leaves out what the worker can't run with. version is the operator's choice of dbt, as a
 // release or a minor version, or "" for the file's.
 func (f *File) Fit(version string) error {
 	asked := slices.DeleteFunc(slices.Concat(f.Required, f.Constraints), func(r Requirement) bool { return !r.SetsDBT() })
@@ -58,7 +58,7 @@ func (f *File) Fit(version string) error {
 	})
 	if len(asked) > 0 && !agrees {
 		// DuckDB stays: its version decides what the SQL means, and which files open.
-		f.drop("since dbt-core "+version+" brings its own", func(r Requirement) bool { return r.OfDBT() && r.Name != "duckdb" })
+		f.drop("since dbt "+version+" brings its own", func(r Requirement) bool { return r.OfDBT() && r.Name != "duckdb" })
 	}
 	return nil
 }

@@ -237,8 +237,8 @@ func TestAnotherDBTBringsItsOwnDependencies(t *testing.T) {
 	)
 	for version, want := range map[string]string{
 		"": all, "1.11": all, "1.11.7": all,
-		"1.12":   others + "not dbt-core, jinja2, since dbt-core 1.12 brings its own\n",
-		"1.11.8": others + "not dbt-core, jinja2, since dbt-core 1.11.8 brings its own\n",
+		"1.12":   others + "not dbt-core, jinja2, since dbt 1.12 brings its own\n",
+		"1.11.8": others + "not dbt-core, jinja2, since dbt 1.11.8 brings its own\n",
 	} {
 		f, err := read(content)
 		if err = errors.Join(err, f.Fit(version)); err != nil || describe(f) != want {
