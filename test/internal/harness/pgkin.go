@@ -37,7 +37,8 @@ func (p *Project) AddPgkin() {
 	defer func() { p.Must(p.Engine.ContainerRemove(ctx, made.ID, container.RemoveOptions{})) }()
 	p.Must(p.Engine.CopyToContainer(ctx, made.ID, "/opt/dbtbox/site-packages/", &files, container.CopyToContainerOptions{}))
 	image := config.Image{DBTVersion: os.Getenv("DBTBOX_IMAGE_DBT_VERSION")}
-	_, err = p.Engine.ContainerCommit(ctx, made.ID, container.CommitOptions{Reference: image.Recipe("pgkin").Tag()})
+	unchanged := &container.Config{} // Podman refuses a commit that has none
+	_, err = p.Engine.ContainerCommit(ctx, made.ID, container.CommitOptions{Reference: image.Recipe("pgkin").Tag(), Config: unchanged})
 	p.Must(err)
 	Load(p.tb, image.Recipe("pgkin").Tag())
 	pgkinImage.built = true

@@ -14,6 +14,7 @@ from dbtbox_worker.dbt2.arrow import NUMBER
 def listening(answer: Callable[[str], bytes], closed: Callable[[], object]) -> Iterator[str]:
     """Yield a socket's path. Each connection has a thread, which ends by calling `closed`."""
     threads: list[threading.Thread] = []
+    ended = threading.Event()
 
     def serve(conn: socket.socket) -> None:
         with ExitStack() as last, conn, conn.makefile("rb") as requests, suppress(OSError):
@@ -23,11 +24,13 @@ def listening(answer: Callable[[str], bytes], closed: Callable[[], object]) -> I
                 conn.sendall(NUMBER.pack(len(reply)) + reply)
 
     def accept() -> None:
-        with suppress(OSError):  # the shutdown below
-            while True:
-                thread = threading.Thread(target=serve, args=server.accept()[:1], daemon=True)
-                thread.start()
-                threads.append(thread)
+        while True:
+            conn, _ = server.accept()
+            if ended.is_set():
+                return conn.close()
+            thread = threading.Thread(target=serve, args=(conn,), daemon=True)
+            thread.start()
+            threads.append(thread)
 
     with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as server:
         server.bind(path := os.path.join(folder, "relay"))
@@ -37,7 +40,9 @@ def listening(answer: Callable[[str], bytes], closed: Callable[[], object]) -> I
         try:
             yield path
         finally:
-            server.shutdown(socket.SHUT_RDWR)
-            acceptor.join()
+            ended.set()
+            with socket.socket(socket.AF_UNIX) as waker:  # gVisor can't shut a listener down
+                waker.connect(path)
+                acceptor.join()
         for thread in threads:
             thread.join()
