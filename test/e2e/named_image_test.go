@@ -19,7 +19,7 @@ func (p *project) nameFor(what string) string {
 // buildImage builds an image from a Dockerfile's text, with the files of a folder.
 func (p *project) buildImage(name, dockerfile, folder string) {
 	p.t.Helper()
-	cmd := p.Program("docker", "build", "--quiet", "--network", "none", "--tag", name, "--file", "-", folder)
+	cmd := p.Program("docker", "--host", p.Engine.DaemonHost(), "build", "--quiet", "--network", "none", "--tag", name, "--file", "-", folder)
 	cmd.Stdin = strings.NewReader(dockerfile)
 	p.MustRun(cmd)
 }

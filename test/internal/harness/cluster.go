@@ -68,13 +68,9 @@ type Pod struct {
 
 // processes returns the folders in /proc of all that runs in the pod, whose node is this machine.
 func (pod Pod) processes() (found []string) {
-	all, _ := filepath.Glob("/proc/[0-9]*") // the pattern is valid
-	for _, process := range all {
-		groups, _ := os.ReadFile(process + "/cgroup") // it may have ended
-		for _, c := range pod.Status.ContainerStatuses {
-			if _, id, started := strings.Cut(c.ContainerID, "://"); started && strings.Contains(string(groups), id) {
-				found = append(found, process)
-			}
+	for _, c := range pod.Status.ContainerStatuses {
+		if _, id, started := strings.Cut(c.ContainerID, "://"); started {
+			found = append(found, processesOf(id)...)
 		}
 	}
 	return found

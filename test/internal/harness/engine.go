@@ -5,6 +5,8 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/docker/docker/api/types/container"
@@ -43,15 +45,21 @@ func (p *Project) Processes() map[string][]string {
 	p.tb.Helper()
 	found := map[string][]string{}
 	for _, c := range p.Containers() {
-		top, _ := p.Engine.ContainerTop(p.tb.Context(), c.ID, []string{"-o", "pid"}) // it may be starting, or on its way out
-		for _, row := range top.Processes {
-			found[c.ID] = append(found[c.ID], "/proc/"+row[0])
-		}
+		found[c.ID] = processesOf(c.ID)
 	}
 	for _, pod := range p.Pods() {
 		found[pod.Metadata.Name] = pod.processes()
 	}
 	return found
+}
+
+// processesOf finds a container's processes by their cgroup, as not every engine lists their numbers on the host.
+func processesOf(id string) []string {
+	all, _ := filepath.Glob("/proc/[0-9]*") // the pattern is valid
+	return slices.DeleteFunc(all, func(process string) bool {
+		groups, _ := os.ReadFile(process + "/cgroup") // it may have ended
+		return !strings.Contains(string(groups), id)
+	})
 }
 
 // KillContainers ends each of the project's containers and pods at once.
