@@ -87,15 +87,15 @@ MATRIX_TESTS := TestEachReadOnlyToolAnswers|TestErrorsNameTheirFileAndLine|TestL
 MATRIX_TESTS := $(MATRIX_TESTS)|TestExecutionCommandsWriteOnlyTheDatabase|TestNoJobOfAnAgentWrites|TestExploringAnswersFromTheCurrentFiles
 # On dbt 2, all but those whose projects it refuses: for their metrics, a hook, a fixture, or a build on a made-up adapter.
 NOT_ON_DBT2 := TestMetricsAndProfilesOnPostgres|TestARoleAndASearchPathBehindPgBouncer|TestDBTRunsADraftedUnitTest|TestTheExampleThroughTheConnector
-ADAPTERS_ON_DBT2 := TestAdapter(NeedsNoWarehouse|Snowflake|OnDBT2)
+ADAPTERS_ON_DBT2 := -tags dbt2,adapters -run 'TestAdapter(NeedsNoWarehouse|Snowflake|OnDBT2)'
 
 test-matrix: setup $(if $(filter 2.%,$(DBT_VERSIONS)),dbt2-peers) ## Test the worker on each of DBT_VERSIONS; RUN=regexp picks the tests
 	@status=0; for version in $(DBT_VERSIONS); do \
 		echo "dbt $$version"; export DBTBOX_IMAGE_DBT_VERSION=$$version; \
 		case $$version in \
 		1.*) $(E2E) -run '$(or $(RUN),$(MATRIX_TESTS))' ;; \
-		*) $(E2E) -tags dbt2 -run '$(RUN)' -skip '$(NOT_ON_DBT2)' -args -public "$(PUBLIC)" && \
-			$(E2E) -tags dbt2,adapters -run '$(if $(RUN),^$$,$(ADAPTERS_ON_DBT2))' ;; \
+		*) $(E2E) -tags dbt2 -run '$(RUN)' -skip '$(NOT_ON_DBT2)' -args -public "$(PUBLIC)" \
+			$(if $(RUN),,&& $(E2E) $(ADAPTERS_ON_DBT2)) ;; \
 		esac || status=1; \
 	done; exit $$status
 

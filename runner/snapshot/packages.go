@@ -56,7 +56,8 @@ func (c *capture) addPackages(p Project) error {
 		if err != nil {
 			return err
 		}
-		if installed++; isLink(e.Type) {
+		installed++
+		if isLink(e.Type) {
 			c.local[e.Name] = target
 		}
 	}

@@ -98,14 +98,12 @@ class Log:
         if word == "FAILED" and node["node_type"] == "NODE_TYPE_UNIT_TEST":
             diff = node["node_test_detail"].get("diff_table", "")
             self.diffs[node["unique_id"]] = f"actual differs from expected:\n\n{diff}"
-        self.statuses[node["unique_id"]] = _STATUSES.get(word, word.lower())
+        status = self.statuses[node["unique_id"]] = _STATUSES.get(word, word.lower())
         if self._progress and node.get("in_selection"):
             kind = node["node_type"].removeprefix("NODE_TYPE_").lower()
             seconds = int(node.get("duration_ms", 0)) / 1000
             self._done += 1
-            count, said = (
-                f"{self._done} of {max(self._total, self._done)}",
-                _SAID.get(status := self.statuses[node["unique_id"]], status.upper()),
-            )
+            count = f"{self._done} of {max(self._total, self._done)}"
+            said = _SAID.get(status, status.upper())
             self._events.say(f"{count} {said} {kind} {node['name']} [{seconds:.2f}s]")
             self._events.finished(node["name"])

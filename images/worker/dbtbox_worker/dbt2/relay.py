@@ -5,7 +5,7 @@ import socket
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 from dbtbox_worker.dbt2.arrow import NUMBER
 
@@ -17,11 +17,13 @@ def listening(answer: Callable[[str], bytes], closed: Callable[[], object]) -> I
     ended = threading.Event()
 
     def serve(conn: socket.socket) -> None:
-        with ExitStack() as last, conn, conn.makefile("rb") as requests, suppress(OSError):
-            last.callback(closed)
-            while len(size := requests.read(NUMBER.size)) == NUMBER.size:
-                reply = answer(requests.read(*NUMBER.unpack(size)).decode(errors="replace"))
-                conn.sendall(NUMBER.pack(len(reply)) + reply)
+        try:
+            with conn, conn.makefile("rb") as requests, suppress(OSError):  # dbt has gone
+                while len(size := requests.read(NUMBER.size)) == NUMBER.size:
+                    reply = answer(requests.read(*NUMBER.unpack(size)).decode(errors="replace"))
+                    conn.sendall(NUMBER.pack(len(reply)) + reply)
+        finally:
+            closed()
 
     def accept() -> None:
         while True:
